@@ -1,0 +1,1 @@
+"""The Anastomosis Lapse Index as pure geometry: shapes in, an assessment out."""

@@ -1,0 +1,16 @@
+"""Failures that are the user's to fix."""
+
+
+class InputError(Exception):
+    """A file or setting that can't be used. The message is one line that names the cause."""
+
+
+class MissingExtraError(InputError):
+    """A feature whose libraries are not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(f'{feature} needs the {extra} extra: run pip install ".[{extra}]" in the SutureScope folder')
+
+
+class NotScorableError(Exception):
+    """A readable photo, or set of shapes, that gives no ALI score. The message says why and what to do."""
