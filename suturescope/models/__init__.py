@@ -1,0 +1,1 @@
+"""Model folders: their cards, and the engines that run them."""

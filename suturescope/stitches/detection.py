@@ -1,0 +1,191 @@
+"""Finding a photo's stitches: locate the specimen in an overview, then examine its row at a fixed scale."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from suturescope.ali.anastomosis import FEWEST_STITCHES, vessel_ends
+from suturescope.arrays import Array, Picture, Points, size_of
+from suturescope.models.folder import Model
+from suturescope.shapes import Specimen, Stitch, frame_corners, perpendicular
+from suturescope.stitches.maps import DOUBTFUL, FOUND, Core, Maps, join_pieces, peak_near, trace_threads
+from suturescope.stitches.orientation import Orientation
+from suturescope.stitches.view import View, overview_scale, row_of
+
+MOST_CORES = 80
+LONGEST_ROW_GAPS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    specimen: Specimen
+    confidences: tuple[float, ...]
+    """One for each stitch, 0.5 to 1."""
+    doubtful: int
+    """Marks in the row that may or may not be stitches."""
+    on_vessel: float
+    """The mean probability that the stitches lie on an opened vessel; 1 for a model that knows no vessel."""
+    other_specimens: int
+    gap_px: float
+    """The typical gap in the pixels that were examined, or 0 without a row."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Sighting:
+    """What an overview shows, in the photo's pixels."""
+
+    view: View
+    maps: Maps
+    cores: list[Core]
+    vessel: Points | None
+    other_specimens: int
+
+    @property
+    def centers(self) -> Points:
+        return self.view.to_photo(_centers(self.cores))
+
+    @property
+    def extent(self) -> Points:
+        return self.centers if self.vessel is None else np.vstack([self.centers, self.vessel])
+
+
+def detect(photo: Picture, model: Model) -> Detection:
+    """Whatever the model sees. Whether that is an anastomosis fit to score is for `refusal` to say."""
+    orientation = Orientation.standard_for(photo)
+    examiner = _Examiner(orientation.apply(photo), model)
+    sighting = examiner.locate()
+    view, maps, cores = examiner.examine(sighting)
+    stitches = tuple(Stitch(view.to_photo(each.points), each.traced) for each in trace_threads(maps, cores))
+    centers = view.to_photo(_centers(cores))
+    vessel = _vessel_with_ends(sighting, centers)
+    has_row, judged = len(cores) >= FEWEST_STITCHES, cores and examiner.scales.finds_vessel
+    return Detection(
+        Specimen(examiner.size, stitches, vessel).mapped(orientation.undo, size_of(photo)),
+        confidences=tuple(core.confidence for core in cores),
+        doubtful=_count_doubtful(maps, cores) if has_row else 0,
+        on_vessel=float(np.mean([peak_near(maps.vessel, core.center, 1) for core in cores])) if judged else 1.0,
+        other_specimens=sighting.other_specimens,
+        gap_px=row_of(centers)[1] if has_row else 0.0,
+    )
+
+
+class _Examiner:
+    def __init__(self, photo: Picture, model: Model) -> None:
+        assert model.card.stitches
+        self.photo, self.size, self.engine, self.scales = photo, size_of(photo), model.engine, model.card.stitches
+
+    def locate(self) -> _Sighting:
+        """Close in on the specimen. If there seems to be none, search once more in finer detail."""
+        overview = View.overview(self.size, self.scales.overview_px)
+        sighting = self._close_in(self._sight(overview))
+        if len(sighting.cores) < FEWEST_STITCHES and overview.scale < 0.6:
+            finer = View.covering(frame_corners(self.size), min(1.0, 2.8 * overview.scale))
+            sighting = max(sighting, self._close_in(self._sight(finer)), key=lambda each: len(each.cores))
+        return sighting
+
+    def examine(self, sighting: _Sighting) -> tuple[View, Maps, list[Core]]:
+        """The row, seen level and at the scale that the model knows best. A first look sets up the second."""
+        view, maps, cores = sighting.view, sighting.maps, sighting.cores
+        for thorough in (False, True):
+            if not FEWEST_STITCHES <= len(cores) <= MOST_CORES:
+                break
+            view = self._strip(
+                view.to_photo(np.vstack([core.pixels for core in cores])), view.to_photo(_centers(cores)), sighting
+            )
+            picture = view.render(self.photo)
+            logits = self.engine(picture).logits
+            if thorough:  # The mean of two opposite looks is steadier than either.
+                logits = (logits + self.engine(cv2.flip(picture, -1)).logits[:, ::-1, ::-1]) / 2
+            maps = Maps.from_logits(logits)
+            cores = _in_row(join_pieces(maps.cores()[: MOST_CORES + 1], 0.22 * self.scales.gap_px))
+        return view, maps, cores
+
+    def _sight(self, view: View) -> _Sighting:
+        maps = Maps.from_logits(self.engine(view.render(self.photo)).logits)
+        cores, vessels = maps.cores(), maps.vessels() if self.scales.finds_vessel else []
+        if not vessels:
+            return _Sighting(view, maps, _in_row(cores), None, 0)
+        held = [[core for core in cores if _holds(vessel, core.center)] for vessel in vessels]
+        best = max(range(len(vessels)), key=lambda index: len(held[index]))
+        if len(held[best]) < FEWEST_STITCHES:
+            return _Sighting(view, maps, _in_row(cores), view.to_photo(vessels[best]), 0)
+        # Stitches in line with the best piece are the same specimen, even if its wall was not seen whole.
+        row = _in_line(cores, _in_row(held[best]))
+        others = sum(sum(core not in row for core in each) > FEWEST_STITCHES for each in held if each is not held[best])
+        return _Sighting(view, maps, row, view.to_photo(vessels[best]), others)
+
+    def _close_in(self, sighting: _Sighting) -> _Sighting:
+        for _ in range(2):
+            if sighting.vessel is None and len(sighting.cores) < FEWEST_STITCHES:
+                break
+            low, high = sighting.extent.min(axis=0), sighting.extent.max(axis=0)
+            margin = (high - low).max() * (0.5 if sighting.vessel is None else 0.18)
+            region = np.clip([low - margin, high + margin], 0, self.size)
+            scale = min(overview_scale(tuple(np.maximum(np.ptp(region, axis=0), 1)), self.scales.overview_px), 3.0)
+            if scale < 1.3 * sighting.view.scale or sighting.other_specimens:
+                break
+            sighting = self._sight(View.covering(region, scale))
+        return sighting
+
+    def _strip(self, marks: Points, centers: Points, sighting: _Sighting) -> View:
+        """A level view of a row that reaches past its ends, as far as the vessel goes, for stitches not yet seen."""
+        axis, gap = row_of(centers)
+        frame = np.array([axis, perpendicular(axis)])
+        marks, photo = marks @ frame.T, frame_corners(self.size) @ frame.T
+        low, high = marks.min(axis=0) - gap * np.array([3, 1.4]), marks.max(axis=0) + gap * np.array([3, 1.4])
+        if sighting.vessel is not None:
+            along = sighting.vessel @ axis
+            low[0], high[0] = min(low[0], along.min()), max(high[0], along.max())
+        low, high = np.clip([low, high], photo.min(axis=0) - 0.3 * gap, photo.max(axis=0) + 0.3 * gap)
+        gap = max(gap, (high - low).max() / LONGEST_ROW_GAPS, np.sqrt((high - low).prod()) / 24)
+        return View.covering(np.array([low, high]) @ frame, self.scales.gap_px / gap, axis)
+
+
+def _centers(cores: list[Core]) -> Points:
+    return np.array([core.center for core in cores]).reshape(-1, 2)
+
+
+def _holds(outline: Points, point: Array) -> bool:
+    return cv2.pointPolygonTest(outline.astype(np.float32), point.tolist(), False) >= 0
+
+
+def _in_line(cores: list[Core], row: list[Core]) -> list[Core]:
+    """The cores that belong to a row: within a gap and a half of its line, and not far past its ends."""
+    centers = _centers(row)
+    axis, gap = row_of(centers)
+    along, across = ((_centers(cores) - centers.mean(axis=0)) @ np.array([axis, perpendicular(axis)]).T).T
+    ends = (centers - centers.mean(axis=0)) @ axis
+    near = (np.abs(across) < 1.5 * gap) & (along > ends.min() - 4 * gap) & (along < ends.max() + 4 * gap)
+    return [core for core, is_near in zip(cores, near, strict=True) if is_near or core in row]
+
+
+def _in_row(cores: list[Core]) -> list[Core]:
+    """Drop up to two marks that lie far from the row of all the others."""
+    for _ in range(2):
+        if not 4 < len(cores) <= MOST_CORES:
+            break
+        strays = [core for core in cores if core not in _in_line([core], [each for each in cores if each is not core])]
+        if not strays:
+            break
+        middle = np.median(_centers(cores), axis=0)
+        stray = min(strays, key=lambda core: (core.confidence > 0.9, -np.hypot(*(core.center - middle))))
+        cores = [core for core in cores if core is not stray]
+    return cores
+
+
+def _count_doubtful(maps: Maps, cores: list[Core]) -> int:
+    faint = [core for core in maps.cores(DOUBTFUL) if core.confidence <= FOUND]
+    return len(_in_line(faint, cores))
+
+
+def _vessel_with_ends(sighting: _Sighting, centers: Points) -> Points | None:
+    """The vessel's outline, if it holds the whole row and its cut edge shows at both ends of the line."""
+    if sighting.vessel is None or len(centers) < FEWEST_STITCHES:
+        return sighting.vessel
+    axis, _ = row_of(centers)
+    ends = vessel_ends(sighting.vessel, centers.mean(axis=0), axis)
+    if ends is None or ends[0] @ axis > (centers @ axis).min() or ends[1] @ axis < (centers @ axis).max():
+        return None
+    seen = all(peak_near(sighting.maps.rim, end, 5) > FOUND for end in sighting.view.from_photo(ends))
+    return sighting.vessel if seen else None

@@ -1,0 +1,1 @@
+"""Networks, losses, phantoms and the jobs that train SutureScope's models."""

@@ -1,0 +1,1 @@
+"""Drawn scenes with exact labels. The same seed always gives the same scene."""
