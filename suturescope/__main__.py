@@ -1,0 +1,3 @@
+from suturescope.cli import main
+
+main()

@@ -1,0 +1,33 @@
+"""The `suturescope` command. Each subcommand imports its libraries when it runs, so that all of them start quickly."""
+
+import sys
+
+import typer
+
+from suturescope.cli import demo, score
+from suturescope.cli.terminal import say
+from suturescope.errors import InputError
+
+app = typer.Typer(
+    help="Objective assessment of surgical suturing. A training aid, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(score.score)
+app.command()(demo.demo)
+
+
+def main() -> None:
+    """Exit status: 0 when every input got a result, 1 when some did not, 2 for a wrong call."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except InputError as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(1)

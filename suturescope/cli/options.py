@@ -1,0 +1,30 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from suturescope.errors import InputError
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+ModelName = Annotated[
+    str | None, typer.Option("--model", metavar="FOLDER", help="A model folder. Default: the bundled model.")
+]
+ClassMap = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=CLASS", help="Read a label as another class. Repeatable.")
+]
+
+
+def parse_class_map(pairs: list[str] | None) -> dict[str, str]:
+    parts = [pair.partition("=") for pair in pairs or []]
+    if not all(old.strip() and new.strip() for old, _, new in parts):
+        raise InputError("--class-map takes NAME=CLASS, such as Naht=stitch")
+    return {old.strip(): new.strip() for old, _, new in parts}
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path} can't be used as a folder: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""Labels: one small reader for each outside format, and one dataset type behind them."""

@@ -1,0 +1,1 @@
+"""Reading photos and video as users save them."""
