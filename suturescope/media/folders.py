@@ -25,6 +25,11 @@ def files_under(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: {error.strerror}")
 
-    for parent, folders, names in os.walk(folder, onerror=refuse):
+    visited: set[Path] = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:  # A link back to a folder already seen.
+            folders.clear()
+            continue
+        visited.add(real)
         folders[:] = sorted((name for name in folders if not is_clutter(name)), key=natural_key)
         yield from (Path(parent, name) for name in sorted(names, key=natural_key) if not is_clutter(name))

@@ -34,7 +34,7 @@ class Photo:
 
     @property
     def reduction(self) -> float:
-        return self.size[0] / self.pixels.shape[1]
+        return self.size[0] / size_of(self.pixels)[0]
 
 
 def read_photo(source: Path | bytes, most_pixels: int = WORKING_PIXELS) -> Photo:

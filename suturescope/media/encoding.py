@@ -1,0 +1,39 @@
+"""Writing H.264 that a browser plays. The file is made from pixels alone, so no audio or metadata carries over."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+
+from suturescope.arrays import Array, Picture, Size
+
+TICK = Fraction(1, 90_000)
+BT601 = 6
+
+
+@contextmanager
+def h264_file(
+    path: Path, size: Size, period_s: float, preset: str = "ultrafast"
+) -> Iterator[Callable[[Picture, float], None]]:
+    """Yields a function that takes a picture of `size`, whose sides are even, and its time in seconds."""
+    rate = Fraction(1 / period_s).limit_denominator(1001)
+    with av.open(str(path.resolve()), "w", format="mp4", container_options={"movflags": "+faststart"}) as container:
+        stream = container.add_stream(
+            "libx264", rate=rate, options={"preset": preset, "crf": "24", "g": str(int(2 * rate) + 1)}
+        )
+        stream.width, stream.height = size
+        stream.pix_fmt = "yuv420p"
+        stream.codec_context.time_base = TICK
+        stream.codec_context.colorspace = BT601  # What OpenCV converts to; a player would guess otherwise for HD.
+
+        def write(picture: Picture, time_s: float) -> None:
+            planes: Array = cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420)
+            frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
+            frame.pts, frame.time_base = round(time_s / TICK), TICK
+            container.mux(stream.encode(frame))
+
+        yield write
+        container.mux(stream.encode(None))
