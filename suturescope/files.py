@@ -23,14 +23,24 @@ Schema = TypeVar("Schema", bound=BaseModel)
 def parse_json(schema: type[Schema], data: bytes, name: object) -> Schema:
     """Check JSON against a schema. A failure names the file and its first fault."""
     try:
-        return schema.model_validate_json(data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{name}: not UTF-8 text; save it as UTF-8") from error
+        return schema.model_validate_json(decode_text(data, name))
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
         message = fault["msg"].removeprefix("Value error, ")
         raise InputError(f"{name}: {place}: {message}" if place else f"{name}: {message}") from error
+
+
+def decode_text(data: bytes, name: object) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{name}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """A text file's lines, trimmed, without the empty ones."""
+    return [line.strip() for line in decode_text(read_bytes(path), path).splitlines() if line.strip()]
 
 
 def read_bytes(path: Path) -> bytes:

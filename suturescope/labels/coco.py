@@ -95,9 +95,9 @@ def _mark(annotation: _Annotation, label: str, boxes_are_turned: bool) -> Mark:
         return Line(label, polygons[0]) if sum(map(len, polygons)) == 2 else Region(label, polygons)
     if len(annotation.keypoints) == 6 and all(annotation.keypoints[2::3]):
         return Line(label, np.reshape(annotation.keypoints, (2, 3))[:, :2])
-    if boxes_are_turned and annotation.bbox and len(annotation.bbox) == 4:
+    if annotation.bbox and len(annotation.bbox) == 4:
         corner, size = np.reshape(annotation.bbox, (2, 2))
-        return Region(label, (turned_box(corner + size / 2, size, annotation.rotation),))
+        return Region(label, (turned_box(corner + size / 2, size, annotation.rotation),), not boxes_are_turned)
     return Locator(label)
 
 

@@ -22,6 +22,8 @@ class Region:
 
     label: str
     polygons: tuple[Points, ...]
+    upright_box: bool = False
+    """True for a box that was not turned to fit, which says nothing of a stitch's angle."""
 
     def mask(self, size: Size) -> Mask:
         return np.asarray(np.any([outline_to_mask(polygon, size) for polygon in self.polygons], axis=0))
@@ -30,7 +32,7 @@ class Region:
         if len(self.polygons) == 1:
             return self.polygons[0]
         points = np.concatenate(self.polygons)
-        return points[cv2.convexHull(points.astype(np.float32), returnPoints=False).ravel()]
+        return points[cv2.convexHull(points.astype(np.float32), returnPoints=False).ravel().astype(int)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,7 @@ class Brush:
 
 @dataclass(frozen=True)
 class Locator:
-    """A point or an upright box. It says where an object is and not its shape, so it can't be scored or taught."""
+    """A point, a skeleton or the like. It says where an object is and not its shape."""
 
     label: str
 
@@ -93,7 +95,7 @@ def turned_box(center: Array, size: Array, degrees: float) -> Points:
 
 def turned(points: Points, degrees: float) -> Points:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    return points @ np.array([[cos, sin], [-sin, cos]])
+    return np.asarray(points @ np.array([[cos, sin], [-sin, cos]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,12 +109,23 @@ class Entry:
     frame: int | None = None
     """Its number in the source video, counted from 0."""
     case: str | None = None
+    """For a video's frame, the name of the video."""
     subset: str = ""
+    blank_is_unlabelled: bool = False
+    """True where the tool writes a mask file for every picture, labelled or not."""
+
+
+@dataclass(frozen=True)
+class MaskCoding:
+    """How an export's mask files give each pixel's label. With neither field set, a pixel's value is its number."""
+
+    colours: tuple[tuple[int, ...], ...] = ()
+    binary: bool = False
+    """One class, drawn white on black."""
 
 
 @dataclass(frozen=True, eq=False)
 class Export:
     labels: tuple[str, ...]
     entries: tuple[Entry, ...]
-    colours: tuple[tuple[int, int, int], ...] = ()
-    """Each label's colour in mask files, where the export has a label map."""
+    mask_coding: MaskCoding = MaskCoding()
