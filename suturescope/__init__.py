@@ -11,11 +11,21 @@ switch_off_telemetry()
 if TYPE_CHECKING:
     from suturescope.results import PhotoResult
     from suturescope.scoring import Scorer, score
+    from suturescope.segmentation.mask_store import read_masks
+    from suturescope.segmentation.result import VideoResult
+    from suturescope.segmenting import segment
 
-__all__ = ["InputError", "PhotoResult", "Scorer", "score"]
+__all__ = ["InputError", "PhotoResult", "Scorer", "VideoResult", "read_masks", "score", "segment"]
 
 # Loaded on first use, so that each command pays only for the libraries that it needs.
-_HOMES = {"PhotoResult": "results", "Scorer": "scoring", "score": "scoring"}
+_HOMES = {
+    "PhotoResult": "results",
+    "Scorer": "scoring",
+    "score": "scoring",
+    "VideoResult": "segmentation.result",
+    "read_masks": "segmentation.mask_store",
+    "segment": "segmenting",
+}
 
 
 def __getattr__(name: str) -> object:

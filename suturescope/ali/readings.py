@@ -1,5 +1,7 @@
 """The quantities that the rules judge, each with its measuring noise."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from suturescope.ali.anastomosis import Anastomosis
@@ -25,7 +27,7 @@ def turns(anastomosis: Anastomosis) -> list[Reading]:
             np.degrees(np.arctan2(abs(perpendicular(before) @ after), before @ after)),
             np.degrees(np.arctan2(shift, np.hypot(*before)) + np.arctan2(shift, np.hypot(*after))),
         )
-        for before, after in zip(links[:-1], links[1:], strict=True)
+        for before, after in pairwise(links)
     ]
 
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from suturescope.cli import demo, score
+from suturescope.cli import dataset, demo, score, train, video
 from suturescope.cli.terminal import say
 from suturescope.errors import InputError
 
@@ -16,6 +16,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(score.score)
+app.command()(video.segment)
+app.command()(video.frames)
+app.add_typer(dataset.app, name="dataset")
+app.command()(train.train)
+app.command()(train.evaluate)
 app.command()(demo.demo)
 
 

@@ -14,6 +14,13 @@ ModelName = Annotated[
 ClassMap = Annotated[
     list[str] | None, typer.Option(metavar="NAME=CLASS", help="Read a label as another class. Repeatable.")
 ]
+Reports = Annotated[Path, typer.Option("--out", help="The folder for reports.")]
+Labelled = Annotated[
+    Path, typer.Argument(metavar="DATASET", help="A CVAT or COCO export or a mask folder, zipped or not.")
+]
+EmptyIsBackground = Annotated[bool, typer.Option("--empty-is-background", help="Pictures without labels show nothing.")]
+
+REPORTS = Path("suturescope-reports")
 
 
 def parse_class_map(pairs: list[str] | None) -> dict[str, str]:

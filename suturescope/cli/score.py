@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from suturescope.cli.options import ClassMap, Json, ModelName, make_folder, parse_class_map
+from suturescope.cli.options import REPORTS, ClassMap, Json, ModelName, Reports, make_folder, parse_class_map
 from suturescope.cli.terminal import print_json, print_table, printable, progress_bar, say
 from suturescope.errors import InputError
 
@@ -20,7 +20,7 @@ def score(
     labels: Annotated[
         list[Path] | None, typer.Option(help="Score the shapes in a COCO or CVAT export instead.")
     ] = None,
-    out: Annotated[Path, typer.Option(help="The folder for reports.")] = Path("suturescope-reports"),
+    out: Reports = REPORTS,
     json: Json = False,
     expected_stitches: Annotated[
         int | None, typer.Option(help="How many were placed; missing ones are errors.")

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self, TypeAlias
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, PositiveFloat, model_validator
 
 from suturescope.files import Record
 
@@ -16,9 +16,9 @@ Task: TypeAlias = Literal["stitches", "segmentation"]
 class StitchScales(Record):
     """The two scales at which a stitch model sees a photo."""
 
-    overview_px: int = Field(384, ge=64, le=2048)
+    overview_px: int = Field(default=384, ge=64, le=2048)
     """The whole photo is first seen with about as many pixels as a square of this side."""
-    gap_px: int = Field(44, ge=8, le=256)
+    gap_px: int = Field(default=44, ge=8, le=256)
     """The row of stitches is then examined with neighbours this far apart."""
     finds_vessel: bool = True
 
@@ -27,9 +27,17 @@ class Appearance(Record):
     """What the training pictures looked like to the network: the spread of its `look` output over them."""
 
     mean: tuple[float, ...]
-    spread: tuple[float, ...]
-    limit: float = Field(gt=0)
-    """A picture further than this from the mean is unfamiliar."""
+    spread: tuple[PositiveFloat, ...]
+    directions: tuple[tuple[float, ...], ...]
+    """The main ways in which the training pictures differ from one another, as unit vectors."""
+    limit: PositiveFloat
+    """A picture that differs from them in other ways by more than this is unfamiliar."""
+
+    @model_validator(mode="after")
+    def _lengths_agree(self) -> Self:
+        if not self.directions or {len(each) for each in (self.spread, *self.directions)} != {len(self.mean)}:
+            raise ValueError("the mean, the spread and each direction must be equally long")
+        return self
 
 
 class VideoSettings(Record):

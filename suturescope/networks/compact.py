@@ -87,9 +87,9 @@ class Compact(nn.Module):
         return F.pixel_shuffle(self.head(top), 4 // self.stride)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        """N x outputs x H / stride x W / stride logits, and N x 320 numbers that sum up how each picture looks.
+        """N x outputs x H / stride x W / stride logits, and N x 160 numbers that sum up how each picture looks.
 
         H and W are multiples of 32.
         """
         features = self.encode(pictures)
-        return self.decode(features), torch.cat([level.detach().mean((2, 3)) for level in features], dim=1)
+        return self.decode(features), torch.cat([level.detach().mean((2, 3)) for level in features[1:3]], dim=1)

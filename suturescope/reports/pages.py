@@ -1,6 +1,8 @@
 """What every HTML page shares: escaping templates, and pictures that travel inside the page."""
 
 import base64
+import hashlib
+import re
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import cv2
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from suturescope.arrays import Picture
+from suturescope.files import replacing
 
 
 @cache
@@ -19,6 +22,15 @@ def _environment() -> Environment:
 def render(template: str, **values: object) -> bytes:
     # A file name that is not valid Unicode must not cost the page.
     return _environment().get_template(template).render(values).encode("utf-8", errors="replace")
+
+
+def save_page(page: bytes, folder: Path, stem: str, source: str = "") -> Path:
+    """The file's name ends in a fingerprint, so that no page overwrites a different one."""
+    fingerprint = hashlib.sha256(ascii(source).encode() + page).hexdigest()[:8]
+    path = folder / (re.sub(r"[^\w-]+", "_", stem)[:50] + f"-{fingerprint}.html")
+    with replacing(path) as scratch:
+        scratch.write_bytes(page)
+    return path
 
 
 def jpeg_bytes(picture: Picture, quality: int = 88) -> bytes:

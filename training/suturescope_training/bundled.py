@@ -1,60 +1,69 @@
-"""Trains the bundled models, on phantoms alone: `python -m suturescope_training.bundled stitches`."""
+"""Trains a bundled model, on phantoms alone: `python -m suturescope_training.bundled stitches` (or `segmentation`)."""
 
 import argparse
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from suturescope.arrays import size_of
+from suturescope.files import remove
+from suturescope.labels.reading import read_dataset
 from suturescope.models.card import Card, Provenance, StitchScales
 from suturescope.models.folder import BUNDLED, BUNDLED_FOLDER
 from suturescope.networks.compact import ENCODER, Compact
-from suturescope.shapes import Specimen
 from suturescope.stitches.maps import MAPS
 from suturescope_training.export import save_model
+from suturescope_training.lesson import Request
 from suturescope_training.losses import stitch_maps_loss
 from suturescope_training.phantoms.anastomosis import draw_anastomosis
-from suturescope_training.phantoms.decoys import draw_decoy
-from suturescope_training.stitches.batches import LabelledPhoto, stitch_batches
-from suturescope_training.trainer import Schedule, Trainer
+from suturescope_training.phantoms.samples import write_suturing_dataset
+from suturescope_training.stitches.batches import FRESH_PER_STEP, LabelledPhoto, decoy_photo, stitch_batches
+from suturescope_training.trainer import Recipe, Trainer
+from suturescope_training.training import train
 
 FIRST_TRAINING_SEED = 10_000_000
 """Smaller seeds are never trained on, and are left to tests, benchmarks and the demo."""
+TERMS = "Apache-2.0; the encoder began as timm's ImageNet-1k weights (Apache-2.0)"
 
 
 def training_photo(index: int) -> LabelledPhoto:
-    if index % 5:
-        picture, specimen = draw_anastomosis(FIRST_TRAINING_SEED + index)
-        return LabelledPhoto(picture, specimen, specimen.centers)
-    picture, row = draw_decoy(FIRST_TRAINING_SEED + index)
-    return LabelledPhoto(picture, Specimen(size_of(picture), ()), row)
+    if index % 5 == 0:
+        return decoy_photo(FIRST_TRAINING_SEED + index)
+    picture, specimen = draw_anastomosis(FIRST_TRAINING_SEED + index)
+    return LabelledPhoto(picture, specimen, specimen.centers)
 
 
-def train_stitches(out: Path, minutes: float, checkpoint: Path) -> None:
-    scales = StitchScales()
-    network = Compact(len(MAPS))
+def train_stitches(out: Path, minutes: float = 50) -> None:
+    """From an endless stream of phantoms, so there is nothing to hold out: any smaller seed is unseen."""
+    scales, network, work = StitchScales(), Compact(len(MAPS)), Path(f"{out.name}.unfinished")
     network.load_encoder()
-    trainer = Trainer(network, stitch_maps_loss, Schedule(minutes * 60), checkpoint)
-    first = trainer.steps * 2
+    work.mkdir(exist_ok=True)
+    trainer = Trainer(network, Recipe(stitch_maps_loss), minutes * 60, work / "checkpoint.pt")
+    first = trainer.steps * FRESH_PER_STEP
     for loss in trainer.run(stitch_batches(lambda index: training_photo(first + index), scales, trainer.steps)):
         if trainer.steps % 200 == 0:
             print(f"{trainer.progress:4.0%}  step {trainer.steps}  loss {loss:.3f}", flush=True)
     provenance = Provenance(
         data="phantom anastomoses and decoys, drawn by suturescope_training.phantoms",
         drawn=True,
-        terms="Apache-2.0; the encoder began as timm's ImageNet-1k weights (Apache-2.0)",
+        terms=TERMS,
         started_from=f"timm/{ENCODER}",
         minutes=minutes,
         steps=trainer.steps,
     )
-    save_model(
-        trainer.averaged,
-        Card(name=out.name, task="stitches", classes=MAPS, stitches=scales, trained_on=provenance),
-        out,
-    )
+    card = Card(name=out.name, task="stitches", classes=MAPS, stitches=scales, trained_on=provenance)
+    save_model(trainer.averaged, card, out)
+    remove(work)
+
+
+def train_video(out: Path, minutes: float = 5) -> None:
+    """Through the very path that a site's own labels take."""
+    with TemporaryDirectory() as scratch:
+        seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + 150)
+        dataset = read_dataset(write_suturing_dataset(Path(scratch, "phantom-suturing"), seeds, frames_each=4))
+        train(dataset, Request(out, "segmentation", minutes, terms=TERMS, drawn=True), say=print)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=50)
-    parser.add_argument("--out", type=Path, default=BUNDLED_FOLDER / BUNDLED["stitches"])
-    arguments = parser.parse_args()
-    train_stitches(arguments.out, arguments.minutes, Path(f"{arguments.out.name}.pt"))
+    parser.add_argument("task", choices=BUNDLED)
+    task = parser.parse_args().task
+    (train_stitches if task == "stitches" else train_video)(BUNDLED_FOLDER / BUNDLED[task])

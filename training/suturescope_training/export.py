@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import re
 import warnings
 from pathlib import Path
 
@@ -35,8 +36,14 @@ def save_model(network: nn.Module, card: Card, folder: Path) -> Card:
         card = card.model_copy(
             update={"sha256": {name: fingerprint(scratch / name) for name in (WEIGHTS_FILE, ONNX_FILE)}}
         )
-        (scratch / CARD_FILE).write_text(card.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8")
+        (scratch / CARD_FILE).write_text(_card_text(card), encoding="utf-8")
     return card
+
+
+def _card_text(card: Card) -> str:
+    """Indented for people, with each list of numbers on one line."""
+    text = card.model_dump_json(indent=2, exclude_none=True)
+    return re.sub(r"\[\n[-+e0-9.,\s]+\]", lambda numbers: "".join(numbers[0].split()), text) + "\n"
 
 
 def _export_onnx(network: nn.Module, file: Path) -> None:

@@ -14,9 +14,30 @@ def soft_dice(probabilities: Tensor, truth: Tensor, smoothing: float = 1.0) -> T
 def stitch_maps_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Binary cross-entropy plus soft Dice on overlapping maps. `targets` is `uint8`, with 255 for wholly inside."""
     truth = targets.float() / 255
+    # Stitches without a vessel mean that the vessel was not labelled, so its two maps are taught nothing there.
+    unlabelled = (targets[:, 3].amax((1, 2)) > 0) & (targets[:, 0].amax((1, 2)) == 0)
+    if unlabelled.any():
+        skipped = unlabelled[:, None] & torch.tensor([True, True, False, False], device=logits.device)
+        logits = logits.masked_fill(skipped[..., None, None], -30)
     # The vessel fills the picture and the other maps a hundredth of it, so they weigh more.
     weights = torch.tensor([0.7, 3.0, 10.0, 20.0], device=logits.device)
     # The usual stable form, without log1p, which takes ten times as long as log on a CPU.
     size = logits.abs()
     entropy = (size / 2 + logits * (0.5 - truth) - size.sigmoid().log()).mean((0, 2, 3))
     return (entropy * weights).sum() + 2 * (1 - soft_dice(logits.sigmoid(), truth, 20.0)).mean()
+
+
+def segmentation_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """Cross-entropy plus one minus the mean soft Dice of the foreground classes in the batch.
+
+    `masks` is N x H x W class ids, with 255 for pixels to ignore. It may be a whole multiple of the logits' size.
+    """
+    classes, stride = logits.shape[1], masks.shape[-1] // logits.shape[-1]
+    truth = (masks[:, None] == torch.arange(classes, dtype=masks.dtype, device=masks.device)[:, None, None]).float()
+    truth = F.avg_pool2d(truth, stride) if stride > 1 else truth
+    labelled = truth.sum(1, keepdim=True)
+    log_probabilities = logits.log_softmax(1)
+    entropy = -(log_probabilities * truth).sum() / labelled.sum().clamp(min=1)
+    present = (truth.sum((0, 2, 3)) > 0)[1:]
+    shortfall = 1 - soft_dice(log_probabilities.exp() * labelled, truth)[1:]
+    return entropy + (shortfall * present).sum() / present.sum().clamp(min=1)

@@ -19,7 +19,7 @@ def direction(degrees: float) -> Array:
 
 def pick_colour(rng: Generator, palette: Sequence[Sequence[int]], spread: float = 12) -> Array:
     """One colour of a palette, a little off in hue and brightness."""
-    chosen = np.array(palette[rng.integers(len(palette))]) * rng.uniform(0.85, 1.1)
+    chosen: Array = np.array(palette[int(rng.integers(len(palette)))]) * rng.uniform(0.85, 1.1)
     return np.clip(chosen + rng.normal(0, spread, 3), 0, 255)
 
 

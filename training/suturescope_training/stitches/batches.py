@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from suturescope.arrays import Array, Picture, Points, Size
+from suturescope.arrays import Array, Picture, Points, Size, size_of
 from suturescope.models.card import StitchScales
 from suturescope.shapes import Specimen, frame_corners, line_to_outline, outline_to_coverage
 from suturescope.stitches.maps import CORE_SHARE, MAPS
@@ -17,6 +17,7 @@ from suturescope.stitches.view import View, overview_scale, row_of
 from suturescope_training import camera
 from suturescope_training.camera import log_uniform
 from suturescope_training.phantoms.canvas import direction
+from suturescope_training.phantoms.decoys import draw_decoy
 from suturescope_training.trainer import Batch
 
 
@@ -39,8 +40,13 @@ BATCH_SHAPES = (
     ((224, 224), 0.4),
     ((192, 256), 0.3),
 )
-"""A size and its share of close-ups. Every batch mixes them with overviews, so that batch norm sees one distribution."""
+"""A size and its share of close-ups. Each batch mixes in overviews, so that batch norm sees one distribution."""
 TRACED_WIDTH_PX = 3.5
+
+
+def decoy_photo(seed: int, kind: str | None = None) -> LabelledPhoto:
+    picture, row = draw_decoy(seed, kind)
+    return LabelledPhoto(picture, Specimen(size_of(picture), ()), row)
 
 
 def stitch_batches(photo_at: Callable[[int], LabelledPhoto], scales: StitchScales, seed: int) -> Iterator[Batch]:

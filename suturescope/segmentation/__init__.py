@@ -1,0 +1,1 @@
+"""From video to masks, and from masks to measures of needle and tissue."""

@@ -1,0 +1,135 @@
+"""All that is worked out from one frame alone. Frames can be analysed in any order, on any thread."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from suturescope.arrays import Mask, Picture
+from suturescope.media.active_area import Box, active_area, is_black
+from suturescope.media.timeline import Sampling
+from suturescope.media.video import Frame, Recording, glimpse_times
+from suturescope.models.card import Card, VideoSettings
+from suturescope.models.folder import Model
+from suturescope.segmentation.camera_motion import Backdrop
+from suturescope.segmentation.familiarity import Familiarity
+from suturescope.segmentation.framing import Framing
+from suturescope.segmentation.measures import State
+from suturescope.segmentation.needle import Approach, Needle, approach, find_needle
+from suturescope.segmentation.prediction import predict
+from suturescope.segmentation.runs import Runs
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What of a recording's frames is shown and analysed: the `area` inside any bars, less the `blank` boxes."""
+
+    area: Box
+    blank: tuple[Box, ...] = ()
+
+    @classmethod
+    def of(cls, recording: Recording, sampling: Sampling, crop: Box | None, blank: Sequence[Box]) -> "Scene":
+        boxes = tuple(box.within(recording.size) for box in blank)
+        if crop:
+            return cls(crop.within(recording.size), boxes)
+        return cls(active_area(recording.glimpses(glimpse_times(recording, sampling)), recording.size), boxes)
+
+    def cleaned(self, picture: Picture) -> Picture:
+        """The frame, black wherever it is not to be seen."""
+        if not self.blank and self.area[2:] == picture.shape[1::-1]:
+            return picture
+        cleaned = np.zeros_like(picture)
+        cleaned[self.area.window] = picture[self.area.window]
+        for box in self.blank:
+            cleaned[box.window] = 0
+        return cleaned
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    number: int
+    time_s: float
+    state: State
+    unfamiliar: bool = False
+    """True also for a frame that was segmented in spite of it."""
+    picture: Picture | None = None
+    """The cleaned frame. Like all that follows, it is there only if the frame was segmented."""
+    mask: Mask | None = None
+    """In source pixels."""
+    runs: Runs | None = None
+    needle: Needle | None = None
+    """In working pixels, as are `approach` and `backdrop`."""
+    tissue_in_view: bool = False
+    approach: Approach | None = None
+    backdrop: Backdrop | None = None
+
+
+@dataclass(frozen=True)
+class Analyser:
+    model: Model
+    scene: Scene
+    framing: Framing
+    allow_unfamiliar: bool = False
+
+    def __call__(self, frame: Frame) -> Analysis:
+        picture = self.scene.cleaned(frame.read())
+        working = self.framing.shrink(picture)
+        if is_black(working):
+            return Analysis(frame.number, frame.time_s, State.BLACK)
+        small, unfamiliar = self.label(frame, working)
+        if unfamiliar and not self.allow_unfamiliar:
+            return Analysis(frame.number, frame.time_s, State.UNFAMILIAR, True)
+        small = small & self._visible if self.scene.blank else small
+        mask = self.framing.restore_mask(small)
+        for box in self.scene.blank:
+            mask[box.window] = 0
+        needle, tissue = (
+            find_needle(self._select(small, self._settings.needle)),
+            self._select(small, self._settings.tissue),
+        )
+        return Analysis(
+            frame.number,
+            frame.time_s,
+            State.SEGMENTED,
+            unfamiliar,
+            picture,
+            mask,
+            Runs.of(mask),
+            needle,
+            bool(tissue.any()),
+            approach=approach(needle, tissue) if needle else None,
+            backdrop=Backdrop.of(working, (small > 0) & ~tissue) if needle else None,
+        )
+
+    def label(self, frame: Frame, working: Picture) -> tuple[Mask, bool]:
+        """A working picture's mask, and whether it is unlike the model's training pictures."""
+        segmented = predict(self.model, working)
+        return segmented.mask, not self._familiarity.knows(segmented.look)
+
+    def finds_unfamiliar(self, picture: Picture) -> bool:
+        look = predict(self.model, self.framing.shrink(self.scene.cleaned(picture))).look
+        return not self._familiarity.knows(look)
+
+    @property
+    def _settings(self) -> VideoSettings:
+        return video_settings(self.model.card)
+
+    @cached_property
+    def _familiarity(self) -> Familiarity:
+        return Familiarity(self._settings.appearance)
+
+    @cached_property
+    def _visible(self) -> Mask:
+        return self.framing.shrink_mask(self.scene.cleaned(np.full(self.framing.source[::-1], 255, np.uint8)))
+
+    def _select(self, mask: Mask, names: Sequence[str]) -> Mask:
+        table = np.zeros(256, np.uint8)
+        table[[self.model.card.classes.index(name) for name in names]] = 1
+        return cv2.LUT(mask, table).view(bool)
+
+
+def video_settings(card: Card) -> VideoSettings:
+    assert card.video, "the card is checked for its task when the model is loaded"
+    return card.video

@@ -1,0 +1,136 @@
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+
+from suturescope import InputError
+from suturescope.labels.reading import read_dataset
+from suturescope.models.folder import BUNDLED, BUNDLED_FOLDER, load_model, read_card
+from suturescope.networks import load_network
+from suturescope.networks.compact import ENCODER, Compact
+from suturescope.networks.engine import TorchEngine
+from suturescope.segmentation.prediction import predict
+from suturescope_training.phantoms.anastomosis import draw_anastomosis
+from suturescope_training.phantoms.samples import write_suturing_dataset
+from suturescope_training.trainer import Recipe, Trainer
+from suturescope_training.training import Request, train
+
+
+@pytest.fixture(scope="module")
+def frames(tmp_path_factory):
+    return write_suturing_dataset(tmp_path_factory.mktemp("frames"), range(5), 4, (192, 144))
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    """Random weights, laid out as the hub's file is."""
+    folder = tmp_path_factory.mktemp("encoder")
+    save_file(timm.create_model(ENCODER).state_dict(), folder / "model.safetensors")
+    return folder
+
+
+def test_labels_become_a_model_that_segments_unseen_clips_without_a_network(cli, frames, encoder, tmp_path):
+    run = cli(
+        "train",
+        frames,
+        "--out",
+        "model",
+        "--minutes",
+        0.8,
+        "--encoder",
+        encoder,
+        env=os.environ | {"HF_HUB_OFFLINE": "1"},
+    )
+    assert run.returncode == 0, run.stderr
+    assert "holds out 1 of 5 patients" in run.stderr
+    card = read_card(tmp_path / "model")
+    assert (card.video.needle, card.video.tissue, card.figures["validation"]["pictures"]) == (
+        ("needle",),
+        ("mucosa",),
+        4,
+    )
+    unseen = write_suturing_dataset(tmp_path / "unseen", range(50, 53), 2, (192, 144))
+    figures = json.loads(cli("evaluate", "model", unseen, "--json").stdout)
+    assert figures["classes"]["mucosa"]["dice"] > 0.7
+    assert list(figures["cases"]) == ["clip50", "clip51", "clip52"]
+    assert next((tmp_path / "suturescope-reports").iterdir()).read_text(encoding="utf-8").count("<img") == 6
+
+
+def test_polylines_train_a_stitch_model(cli, tmp_path):
+    images = []
+    for seed in range(6):
+        picture, truth = draw_anastomosis(seed, count=7, planted=[], framing="tight")
+        (tmp_path / f"data/p{seed}").mkdir(parents=True)
+        Image.fromarray(picture).save(tmp_path / f"data/p{seed}/a.png")
+        ends = (";".join(f"{x},{y}" for x, y in stitch.rectangle.ends) for stitch in truth.stitches)
+        lines = "".join(f'<polyline label="Suture" points="{points}"/>' for points in ends)
+        images.append(f'<image name="p{seed}/a.png" width="{truth.size[0]}" height="{truth.size[1]}">{lines}</image>')
+    (tmp_path / "data/annotations.xml").write_text(f"<annotations>{''.join(images)}</annotations>")
+    assert cli("train", "data", "--out", "model", "--minutes", 0.3).returncode == 0
+    figures = json.loads(cli("evaluate", "model", "data", "--json").stdout)
+    assert figures["recall"] > 0.9
+    assert "mask_ap" not in figures
+    assert read_card(tmp_path / "model", "stitches").trained_on.started_from.startswith("phantom-stitches@")
+
+
+def test_an_interrupted_run_leaves_no_model_and_resumes(frames, tmp_path):
+    def interrupt(share):
+        if share > 0.7:
+            raise KeyboardInterrupt
+
+    request, said = Request(tmp_path / "model", minutes=0.2, start_from="phantom-video"), []
+    with pytest.raises(KeyboardInterrupt):
+        train(read_dataset(frames), request, on_progress=interrupt)
+    assert not request.out.exists()
+    card = train(read_dataset(frames), request, said.append)
+    assert any(line.startswith(("Resuming at 7", "Resuming at 8", "Resuming at 9")) for line in said)
+    assert card.figures["validation"]["pictures"] == 4
+    assert [file.name for file in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_folder_of_other_things_is_never_replaced(frames):
+    with pytest.raises(InputError, match="other than a model"):
+        train(read_dataset(frames), Request(frames))
+
+
+def test_missing_encoder_weights_end_in_one_line(frames, tmp_path):
+    with pytest.raises(InputError, match="--encoder"):
+        train(read_dataset(frames), Request(tmp_path / "model", encoder=tmp_path))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_loss_that_goes_to_nan_stops_the_run():
+    trainer = Trainer(Compact(2), Recipe(lambda logits, _: logits.sum() * np.nan), 5)
+    with pytest.raises(InputError, match="diverged"):
+        next(trainer.run(iter([(np.zeros((2, 64, 64, 3), np.uint8), np.zeros(2))])))
+
+
+def test_damaged_weights_are_refused(tmp_path):
+    folder = shutil.copytree(BUNDLED_FOLDER / BUNDLED["stitches"], tmp_path / "model")
+    (folder / "network.onnx").write_bytes((folder / "network.onnx").read_bytes()[:-9])
+    with pytest.raises(InputError, match="damaged"):
+        load_model(folder)
+
+
+def test_the_bundled_weights_are_drawn_and_total_under_30_mb():
+    assert all(read_card(BUNDLED_FOLDER / name).trained_on.drawn for name in BUNDLED.values())
+    assert sum(file.stat().st_size for file in BUNDLED_FOLDER.glob("*/*")) < 30e6
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))],
+)
+def test_torchs_masks_agree_with_onnx_runtimes(clip, device):
+    reference = load_model(BUNDLED["segmentation"], device="cpu")
+    network = load_network(BUNDLED_FOLDER / BUNDLED["segmentation"], reference.card)
+    other = type(reference)(reference.card, TorchEngine(network, device))
+    for time_s in range(6):  # Enough frames of one size for a CUDA graph to take over.
+        first, second = (predict(model, clip.frame(time_s)[0]).mask for model in (reference, other))
+        assert (first != second).sum() < 0.005 * (first > 0).sum()

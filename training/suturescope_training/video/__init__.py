@@ -1,0 +1,1 @@
+"""Teaching a network to segment video, and measuring how well it does."""

@@ -1,0 +1,45 @@
+"""Recording what a model's training pictures look like."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from suturescope.arrays import Picture, size_of
+from suturescope.media.active_area import is_black
+from suturescope.models.card import Appearance
+from suturescope.models.folder import Model
+from suturescope.segmentation.familiarity import Familiarity
+from suturescope.segmentation.framing import pad_for_network
+from suturescope_training import camera
+
+FITTED, CHECKED = 150, 60
+DIRECTIONS = 24
+
+
+def learn_appearance(model: Model, pictures: Sequence[Picture], patients: int) -> Appearance:
+    """Fit on some varied copies of the pictures, and set the limit from others."""
+    rng = np.random.default_rng(0)
+    lit = [picture for picture in pictures if not is_black(picture)] or pictures
+    chosen = np.resize(rng.permutation(len(lit)), FITTED + CHECKED)
+    looks = np.array([model.engine(pad_for_network(_another_day(lit[index], rng))).look for index in chosen], float)
+    mean, spread = looks[:FITTED].mean(axis=0), looks[:FITTED].std(axis=0) + 1e-3
+    directions = np.linalg.svd((looks[:FITTED] - mean) / spread, full_matrices=False)[2][:DIRECTIONS]
+    appearance = Appearance(
+        mean=mean.round(5).tolist(), spread=spread.round(5).tolist(), directions=directions.round(5).tolist(), limit=1
+    )
+    familiarity = Familiarity(appearance)
+    usual = float(np.percentile([familiarity.strangeness(look) for look in looks[FITTED:]], 95))
+    # A few patients show only a little of how patients differ, so they get more room.
+    return appearance.model_copy(update={"limit": round(max(usual, 0.01) * min(1.25 + 2 / patients, 2.5), 4)})
+
+
+def _another_day(picture: Picture, rng: Generator) -> Picture:
+    """The same scene from a slightly different place, with other lighting, focus and compression."""
+    pivot = rng.uniform(0.3, 0.7, 2) * size_of(picture)
+    motion = cv2.getRotationMatrix2D(pivot.tolist(), rng.normal(0, 8), np.exp(abs(rng.normal(0, 0.2))))
+    moved = cv2.warpAffine(picture, motion, size_of(picture), borderMode=cv2.BORDER_REFLECT)
+    return camera.compress(
+        camera.defocus(camera.recolour(moved, rng, 0.6), rng.uniform(0, 1)), int(rng.integers(40, 95))
+    )
