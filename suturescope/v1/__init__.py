@@ -1,0 +1,1 @@
+"""The gRPC contract as Python, generated from `protos/` by `make stubs`."""
