@@ -9,19 +9,21 @@ from suturescope.ali.anastomosis import FEWEST_STITCHES, vessel_ends
 from suturescope.arrays import Array, Picture, Points, size_of
 from suturescope.models.folder import Model
 from suturescope.shapes import Specimen, Stitch, frame_corners, perpendicular
+from suturescope.stitches.looks import FURTHER_LOOKS, USUAL_LOOKS
 from suturescope.stitches.maps import DOUBTFUL, FOUND, Core, Maps, join_pieces, peak_near, trace_threads
 from suturescope.stitches.orientation import Orientation
 from suturescope.stitches.view import View, overview_scale, row_of
 
 MOST_CORES = 80
 LONGEST_ROW_GAPS = 60
+ACCEPTED, CERTAIN = 0.75, 0.97
 
 
 @dataclass(frozen=True, eq=False)
 class Detection:
     specimen: Specimen
     confidences: tuple[float, ...]
-    """One for each stitch, 0.5 to 1."""
+    """One for each stitch, up to 1."""
     doubtful: int
     """Marks in the row that may or may not be stitches."""
     on_vessel: float
@@ -93,12 +95,14 @@ class _Examiner:
             view = self._strip(
                 view.to_photo(np.vstack([core.pixels for core in cores])), view.to_photo(_centers(cores)), sighting
             )
-            picture = view.render(self.photo)
-            logits = self.engine(picture).logits
-            if thorough:  # The mean of two opposite looks is steadier than either.
-                logits = (logits + self.engine(cv2.flip(picture, -1)).logits[:, ::-1, ::-1]) / 2
-            maps = Maps.from_logits(logits)
-            cores = _in_row(join_pieces(maps.cores()[: MOST_CORES + 1], 0.22 * self.scales.gap_px))
+            picture, logits = view.render(self.photo), []
+            for looks in (USUAL_LOOKS, FURTHER_LOOKS) if thorough else (USUAL_LOOKS[:1],):
+                logits += [look.logits(self.engine, picture) for look in looks]
+                maps = Maps.from_logits(sum(logits[1:], logits[0]) / len(logits))
+                marks = join_pieces(maps.cores()[: MOST_CORES + 1], 0.22 * self.scales.gap_px)
+                cores = _in_row([core for core in marks if core.confidence >= ACCEPTED])
+                if all(core.confidence >= CERTAIN for core in maps.cores(DOUBTFUL)):
+                    break
         return view, maps, cores
 
     def _sight(self, view: View) -> _Sighting:
@@ -175,8 +179,7 @@ def _in_row(cores: list[Core]) -> list[Core]:
 
 
 def _count_doubtful(maps: Maps, cores: list[Core]) -> int:
-    faint = [core for core in maps.cores(DOUBTFUL) if core.confidence <= FOUND]
-    return len(_in_line(faint, cores))
+    return len(_in_line([core for core in maps.cores() if core.confidence < ACCEPTED], cores))
 
 
 def _vessel_with_ends(sighting: _Sighting, centers: Points) -> Points | None:

@@ -48,7 +48,7 @@ def test_most_phantoms_of_each_framing_are_counted_exactly(framing):
         >= 18
     )
     estimated = [result.assessment.anastomosis.estimated for result, _ in results if result.assessment]
-    assert np.mean(estimated) == pytest.approx(framing == "tight", abs=0.2)
+    assert np.mean(estimated) == pytest.approx(int(framing == "tight"), abs=0.2)
 
 
 def test_all_eight_flips_and_turns_give_the_very_same_measurements():

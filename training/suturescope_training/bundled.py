@@ -1,8 +1,12 @@
 """Trains a bundled model, on phantoms alone: `python -m suturescope_training.bundled stitches` (or `segmentation`)."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from torch import nn
 
 from suturescope.files import remove
 from suturescope.labels.reading import read_dataset
@@ -24,33 +28,48 @@ FIRST_TRAINING_SEED = 10_000_000
 TERMS = "Apache-2.0; the encoder began as timm's ImageNet-1k weights (Apache-2.0)"
 
 
-def training_photo(index: int) -> LabelledPhoto:
+class Stage(NamedTuple):
+    minutes: float
+    learning_rate: float
+    harsh: bool
+
+
+STITCH_STAGES = (Stage(50, 3e-3, harsh=False), Stage(18, 1.2e-3, harsh=True))
+"""First what a stitch is, and then what only looks like one."""
+
+
+def training_photo(first_seed: int, harsh: bool, index: int) -> LabelledPhoto:
     if index % 5 == 0:
-        return decoy_photo(FIRST_TRAINING_SEED + index)
-    picture, specimen = draw_anastomosis(FIRST_TRAINING_SEED + index)
+        return decoy_photo(first_seed + index)
+    picture, specimen = draw_anastomosis(first_seed + index, harsh=harsh)
     return LabelledPhoto(picture, specimen, specimen.centers)
 
 
-def train_stitches(out: Path, minutes: float = 50) -> None:
+def train_stitches(out: Path) -> None:
     """From an endless stream of phantoms, so there is nothing to hold out: any smaller seed is unseen."""
-    scales, network, work = StitchScales(), Compact(len(MAPS)), Path(f"{out.name}.unfinished")
-    network.load_encoder()
+    scales, work, steps = StitchScales(), Path(f"{out.name}.unfinished"), 0
     work.mkdir(exist_ok=True)
-    trainer = Trainer(network, Recipe(stitch_maps_loss), minutes * 60, work / "checkpoint.pt")
-    first = trainer.steps * FRESH_PER_STEP
-    for loss in trainer.run(stitch_batches(lambda index: training_photo(first + index), scales, trainer.steps)):
-        if trainer.steps % 200 == 0:
-            print(f"{trainer.progress:4.0%}  step {trainer.steps}  loss {loss:.3f}", flush=True)
+    network: nn.Module = (fresh := Compact(len(MAPS)))
+    fresh.load_encoder()
+    for number, stage in enumerate(STITCH_STAGES):
+        recipe = Recipe(stitch_maps_loss, stage.learning_rate)
+        trainer = Trainer(network.requires_grad_(), recipe, stage.minutes * 60, work / f"stage-{number}.pt")
+        done = steps + trainer.steps
+        photos = partial(training_photo, FIRST_TRAINING_SEED + done * FRESH_PER_STEP, stage.harsh)
+        for loss in trainer.run(stitch_batches(photos, scales, done)):
+            if trainer.steps % 200 == 0:
+                print(f"stage {number + 1}  {trainer.progress:4.0%}  step {trainer.steps}  loss {loss:.3f}", flush=True)
+        network, steps = trainer.averaged, steps + trainer.steps
     provenance = Provenance(
         data="phantom anastomoses and decoys, drawn by suturescope_training.phantoms",
         drawn=True,
         terms=TERMS,
         started_from=f"timm/{ENCODER}",
-        minutes=minutes,
-        steps=trainer.steps,
+        minutes=sum(stage.minutes for stage in STITCH_STAGES),
+        steps=steps,
     )
     card = Card(name=out.name, task="stitches", classes=MAPS, stitches=scales, trained_on=provenance)
-    save_model(trainer.averaged, card, out)
+    save_model(network, card, out)
     remove(work)
 
 
@@ -58,7 +77,9 @@ def train_video(out: Path, minutes: float = 5) -> None:
     """Through the very path that a site's own labels take."""
     with TemporaryDirectory() as scratch:
         seeds = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + 150)
-        dataset = read_dataset(write_suturing_dataset(Path(scratch, "phantom-suturing"), seeds, frames_each=4))
+        dataset = read_dataset(
+            write_suturing_dataset(Path(scratch, "phantom-suturing"), seeds, frames_each=4, size=(512, 384))
+        )
         train(dataset, Request(out, "segmentation", minutes, terms=TERMS, drawn=True), say=print)
 
 

@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-import cv2
-
 from suturescope.arrays import Picture
 from suturescope.errors import InputError
 from suturescope.labels.check import by_case
 from suturescope.labels.dataset import Dataset, Item
 from suturescope.labels.survey import is_test
 from suturescope.models.folder import Model
-from suturescope.parallel import map_ahead
+from suturescope.parallel import CORES, map_ahead
 from suturescope.reports.sheet import Table, render_sheet
 from suturescope_training.stitches.grading import StitchGrader
 from suturescope_training.video.grading import MaskGrader
@@ -58,7 +56,7 @@ def evaluate(
         raise InputError(f"{dataset.name}: there are no labelled pictures to evaluate on")
     grader: Grader[Any] = StitchGrader(model, dataset) if model.card.task == "stitches" else MaskGrader(model, dataset)
     grades = {}
-    for item, grade in zip(items, map_ahead(grader.grade, items, cv2.getNumberOfCPUs()), strict=True):
+    for item, grade in zip(items, map_ahead(grader.grade, items, CORES), strict=True):
         grades[item] = grade
         on_progress(len(grades) / len(items))
     cases = {

@@ -13,10 +13,8 @@ from torch import nn
 
 from suturescope.errors import InputError
 from suturescope.files import replacing
-from suturescope.models.card import CARD_FILE, ONNX_FILE, WEIGHTS_FILE, Card
+from suturescope.models.card import CARD_FILE, MODEL_FILES, ONNX_FILE, WEIGHTS_FILE, Card
 from suturescope.models.folder import fingerprint
-
-MODEL_FILES = {CARD_FILE, ONNX_FILE, WEIGHTS_FILE}
 
 
 def check_destination(folder: Path) -> None:

@@ -31,11 +31,13 @@ def draw_anastomosis(
     framing: Framing | None = None,
     backdrop: str | None = None,
     size: Size | None = None,
+    harsh: bool = True,
 ) -> tuple[Picture, Specimen]:
     """A photo and its exact shapes. Whatever is not given is drawn at random.
 
     `planted` names the ALI errors to plant, one of each, in a specimen that is otherwise tidy. `framing` is a crop
     inside the vessel's ends ("tight"), one that shows them ("band"), the "whole" specimen, or a "distant" one.
+    Without `harsh`, nothing on the line itself is made to look like a stitch.
     """
     rng = np.random.default_rng([seed, 1])
     untidiness = rng.uniform(0.2, 1.1) if planted is None and rng.random() < 0.5 else 0.0
@@ -54,7 +56,13 @@ def draw_anastomosis(
         _draw_thread(canvas, rng, thread, ink, wall, haze)
     _draw_wetness(canvas, rng, layout, gap_px)
     stitches = tuple(Stitch(thread.outline) for thread in layout.threads)
-    return photograph(canvas.picture, rng, gap_px), Specimen(size, stitches, layout.vessel)
+    if harsh:
+        _draw_lookalikes(canvas, rng, layout, gap_px, ink)
+    picture = photograph(canvas.picture, rng, gap_px)
+    if harsh and rng.random() < 0.3:  # A camera's sharpening rings each highlight in black, like a thread under glare.
+        picture = camera.sharpen(picture, max(0.8, gap_px * rng.uniform(0.015, 0.045)), rng.uniform(0.8, 2.5))
+        picture = camera.compress(picture, int(rng.integers(55, 96)))
+    return picture, Specimen(size, stitches, layout.vessel)
 
 
 def photograph(picture: Picture, rng: Generator, gap_px: float) -> Picture:
@@ -223,3 +231,27 @@ def _draw_wetness(canvas: Canvas, rng: Generator, layout: Layout, gap_px: float)
         if rng.random() < 0.08 * wetness:  # One highlight that cuts the stitch in two.
             radius = min(thread.width.max() * rng.uniform(0.6, 1.1), np.ptp(thread.line, axis=0).max() * 0.17)
             canvas.fill(blob(rng, thread.line[rng.integers(6, 11)], radius), (255, 250, 245), 1, softness)
+
+
+def _draw_lookalikes(canvas: Canvas, rng: Generator, layout: Layout, gap_px: float, ink: Array) -> None:
+    """Fine streaks of glare and faint flecks, just where a stitch could have been."""
+    middles = np.array([thread.middle for thread in layout.threads])
+    run = (middles[-1] - middles[0]) / (len(middles) - 1)
+    between = np.vstack([middles[0] - 0.5 * run, (middles[1:] + middles[:-1]) / 2, middles[-1] + 0.5 * run])
+
+    def near_the_line(count: int) -> Points:
+        spots = between[rng.integers(len(between), size=count)] + rng.normal(0, 0.25 * gap_px, (count, 2))
+        return spots[np.linalg.norm(spots[:, None] - middles, axis=2).min(axis=1) > 0.3 * gap_px]
+
+    for spot in near_the_line(rng.poisson(rng.choice([0, 2, 4]))):
+        fleck = wander(rng, spot, gap_px * rng.uniform(0.05, 0.25))
+        canvas.stroke(
+            fleck, gap_px * rng.uniform(0.04, 0.09), ink, rng.uniform(0.12, 0.42), gap_px * rng.uniform(0.015, 0.04)
+        )
+    for spot in near_the_line(rng.poisson(rng.choice([0, 4, 10]))):
+        streak = wander(rng, spot, gap_px * rng.uniform(0.1, 0.55))
+        widths = gap_px * rng.uniform(0.03, 0.1) * np.abs(rng.normal(0.6, 0.5, len(streak)))
+        if rng.random() < 0.5:  # The shaded side of the ripple that catches the light.
+            shade = streak + rng.normal(0, 0.025 * gap_px, 2)
+            canvas.stroke(shade, widths + 0.06 * gap_px, ink, rng.uniform(0.1, 0.35), 0.02 * gap_px)
+        canvas.stroke(streak, widths, (255, 255, 235), rng.uniform(0.7, 1), 0.008 * gap_px)

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from suturescope.arrays import Array, Picture, Points, Size, size_of
 from suturescope.models.card import StitchScales
+from suturescope.parallel import CORES
 from suturescope.shapes import Specimen, frame_corners, line_to_outline, outline_to_coverage
 from suturescope.stitches.maps import CORE_SHARE, MAPS
 from suturescope.stitches.view import View, overview_scale, row_of
@@ -52,7 +53,7 @@ def decoy_photo(seed: int, kind: str | None = None) -> LabelledPhoto:
 def stitch_batches(photo_at: Callable[[int], LabelledPhoto], scales: StitchScales, seed: int) -> Iterator[Batch]:
     """Endless batches from `photo_at(0)`, `photo_at(1)` and so on."""
     rng = np.random.default_rng(seed)
-    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as workers:
+    with ThreadPoolExecutor(CORES) as workers:
         pool = list(workers.map(photo_at, range(2 * BATCH)))
         for first in count(len(pool), FRESH_PER_STEP):
             fresh = workers.map(photo_at, range(first, first + FRESH_PER_STEP))

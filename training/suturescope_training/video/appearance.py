@@ -12,9 +12,9 @@ from suturescope.models.card import Appearance
 from suturescope.models.folder import Model
 from suturescope.segmentation.familiarity import Familiarity
 from suturescope.segmentation.framing import pad_for_network
-from suturescope_training import camera
+from suturescope_training.video.batches import degrade
 
-FITTED, CHECKED = 150, 60
+FITTED, CHECKED = 150, 100
 DIRECTIONS = 24
 
 
@@ -22,24 +22,24 @@ def learn_appearance(model: Model, pictures: Sequence[Picture], patients: int) -
     """Fit on some varied copies of the pictures, and set the limit from others."""
     rng = np.random.default_rng(0)
     lit = [picture for picture in pictures if not is_black(picture)] or pictures
-    chosen = np.resize(rng.permutation(len(lit)), FITTED + CHECKED)
-    looks = np.array([model.engine(pad_for_network(_another_day(lit[index], rng))).look for index in chosen], float)
+    chosen = np.resize(rng.permutation(len(lit)), FITTED + CHECKED).tolist()
+    looks = np.array([model.engine(pad_for_network(_another_day(lit[index], rng))).look for index in chosen]).astype(
+        float
+    )
     mean, spread = looks[:FITTED].mean(axis=0), looks[:FITTED].std(axis=0) + 1e-3
     directions = np.linalg.svd((looks[:FITTED] - mean) / spread, full_matrices=False)[2][:DIRECTIONS]
     appearance = Appearance(
         mean=mean.round(5).tolist(), spread=spread.round(5).tolist(), directions=directions.round(5).tolist(), limit=1
     )
     familiarity = Familiarity(appearance)
-    usual = float(np.percentile([familiarity.strangeness(look) for look in looks[FITTED:]], 95))
+    usual = float(np.percentile([familiarity.strangeness(look) for look in looks[FITTED:]], 99))
     # A few patients show only a little of how patients differ, so they get more room.
-    return appearance.model_copy(update={"limit": round(max(usual, 0.01) * min(1.25 + 2 / patients, 2.5), 4)})
+    return appearance.model_copy(update={"limit": round(max(usual, 0.01) * min(1.3 + 1.5 / patients, 2.2), 4)})
 
 
 def _another_day(picture: Picture, rng: Generator) -> Picture:
     """The same scene from a slightly different place, with other lighting, focus and compression."""
     pivot = rng.uniform(0.3, 0.7, 2) * size_of(picture)
-    motion = cv2.getRotationMatrix2D(pivot.tolist(), rng.normal(0, 8), np.exp(abs(rng.normal(0, 0.2))))
-    moved = cv2.warpAffine(picture, motion, size_of(picture), borderMode=cv2.BORDER_REFLECT)
-    return camera.compress(
-        camera.defocus(camera.recolour(moved, rng, 0.6), rng.uniform(0, 1)), int(rng.integers(40, 95))
-    )
+    motion = cv2.getRotationMatrix2D(pivot.tolist(), rng.normal(0, 8), np.exp(rng.normal(0.05, 0.2)))
+    moved = cv2.warpAffine(picture, motion, size_of(picture), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    return degrade(moved, rng, colour_strength=0.6)

@@ -1,7 +1,7 @@
 """Training batches for a segmentation model: crops aimed at rare classes, changed enough that no scene is memorised."""
 
-import os
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -18,7 +18,6 @@ from suturescope_training.video.frames import LabelledFrame
 from suturescope_training.video.plan import Plan
 
 PIXELS_PER_BATCH = 450_000
-X = lambda k, d: float(os.environ.get(k, d))
 
 
 def frame_batches(frames: Sequence[LabelledFrame], plan: Plan, needle: int | None, seed: int) -> Iterator[Batch]:
@@ -31,36 +30,30 @@ def frame_batches(frames: Sequence[LabelledFrame], plan: Plan, needle: int | Non
         size = (side + 64, side - 64) if side > 256 else (side, side)
         examples = []
         for _ in range(min(PIXELS_PER_BATCH // side**2, 24)):
-            if rarity.any() and rng.random() < 0.7:
+            if rarity.any() and rng.random() < 0.6:
                 number = int(rng.choice(len(rarity), p=rarity / rarity.sum()))
                 frame = showing[number][rng.integers(len(showing[number]))]
                 center = rng.choice(frame.anchors[number]) + rng.uniform(-0.3, 0.3, 2) * size
             else:
-                frame = frames[rng.integers(len(frames))]
+                frame = frames[int(rng.integers(len(frames)))]
                 center = rng.uniform(0.1, 0.9, 2) * size_of(frame.picture)
             picture, mask = _crop(frame, center, size, plan, rng)
-            if needle and rng.random() < X("PASTE", 0):
+            if needle and rng.random() < 0.2:
                 _paste_needle(picture, mask, needle, float(plan.thickness_px[needle]), rng)
-            examples.append((_degrade(picture, rng), mask))
-        if X("MIX", 0):
-            for (picture, mask), (other, other_mask) in zip(examples, examples[1:], strict=False):
-                if rng.random() < X("MIX", 0):
-                    x, y = (rng.uniform(0, 0.6, 2) * size).astype(int)
-                    w, h = (rng.uniform(0.3, 0.6, 2) * size).astype(int)
-                    picture[y : y + h, x : x + w], mask[y : y + h, x : x + w] = (
-                        other[y : y + h, x : x + w],
-                        other_mask[y : y + h, x : x + w],
-                    )
+            examples.append((degrade(picture, rng), mask))
+        for example, other in pairwise(examples):
+            if rng.random() < 0.2:  # A patch of another crop, so that nothing is known by its surroundings alone.
+                x, y, width, height = (rng.uniform([0, 0, 0.3, 0.3], 0.6) * [*size, *size]).astype(int)
+                for target, source in zip(example, other, strict=True):
+                    target[y : y + height, x : x + width] = source[y : y + height, x : x + width]
         pictures, masks = zip(*examples, strict=True)
         yield np.stack(pictures), np.stack(masks)
 
 
 def _crop(frame: LabelledFrame, center: np.ndarray, size: Size, plan: Plan, rng: Generator) -> tuple[Picture, Mask]:
-    scale = np.exp(rng.normal(0.03, X("SCALE", 0.22)) + rng.normal(0, 0.06, (2, 1)))
-    heading = rng.normal(0, X("ROT", 15)) if rng.random() > X("SPIN", 0) else rng.uniform(0, 360)
-    basis = scale * np.array(
-        [direction(heading) * (-1 if rng.random() < X("FLIP", 0.5) else 1), direction(heading + 90)]
-    )
+    scale = np.exp(rng.normal(0.03, 0.25) + rng.normal(0, 0.06, (2, 1)))
+    heading = rng.uniform(0, 360) if plan.any_way_up and rng.random() < 0.3 else rng.normal(0, 15)
+    basis = scale * np.array([direction(heading) * rng.choice([-1, 1]), direction(heading + 90)])
     reach = np.minimum(np.divide(size, 2.4) / scale.mean(), np.divide(size_of(frame.picture), 2))
     center = np.clip(center, reach, size_of(frame.picture) - reach)
     matrix = np.column_stack([basis, np.divide(size, 2) - basis @ center])
@@ -68,8 +61,9 @@ def _crop(frame: LabelledFrame, center: np.ndarray, size: Size, plan: Plan, rng:
     return picture, cv2.warpAffine(frame.mask, matrix, size, flags=cv2.INTER_NEAREST, borderValue=(IGNORED,))
 
 
-def _degrade(picture: Picture, rng: Generator) -> Picture:
-    picture = camera.recolour(picture, rng, X("COL", 1.0))
+def degrade(picture: Picture, rng: Generator, colour_strength: float = 0.9) -> Picture:
+    """The same pixels from another camera."""
+    picture = camera.recolour(picture, rng, colour_strength)
     if (dice := rng.random()) < 0.2:
         picture = camera.defocus(picture, rng.uniform(0.4, 1.3))
     elif dice < 0.3:

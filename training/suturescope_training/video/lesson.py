@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import cv2
-
 from suturescope.arrays import Mask, Picture
 from suturescope.errors import InputError
 from suturescope.labels.dataset import Dataset, Item
@@ -11,7 +9,7 @@ from suturescope.labels.names import class_key
 from suturescope.labels.survey import Survey
 from suturescope.models.card import Card, Provenance, VideoSettings
 from suturescope.models.folder import Model
-from suturescope.parallel import map_ahead
+from suturescope.parallel import CORES, map_ahead
 from suturescope.segmentation.framing import Framing
 from suturescope_training.lesson import Request
 from suturescope_training.losses import segmentation_loss
@@ -39,7 +37,7 @@ class VideoLesson:
             name=request.out.resolve().name, task="segmentation", classes=dataset.classes, stride=self._plan.stride,
             video=self._settings, trained_on=provenance,
         )  # fmt: skip
-        frames = cache_frames(map_ahead(self._at_working_size, survey.contents, cv2.getNumberOfCPUs()))
+        frames = cache_frames(map_ahead(self._at_working_size, survey.contents, CORES))
         self._frames = dict(zip(survey.contents, frames, strict=True))
 
     def batches(self, items: Sequence[Item], seed: int) -> Iterator[Batch]:
