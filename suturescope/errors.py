@@ -14,3 +14,11 @@ class MissingExtraError(InputError):
 
 class NotScorableError(Exception):
     """A readable photo, or set of shapes, that gives no ALI score. The message says why and what to do."""
+
+
+class ServerError(Exception):
+    """A server that could not be reached, or that refused a call. `status` is the gRPC status's name."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(f"{message} ({status})")
+        self.status, self.message = status, message

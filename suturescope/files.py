@@ -25,10 +25,13 @@ def parse_json(schema: type[Schema], data: bytes, name: object) -> Schema:
     try:
         return schema.model_validate_json(decode_text(data, name))
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        message = fault["msg"].removeprefix("Value error, ")
-        raise InputError(f"{name}: {place}: {message}" if place else f"{name}: {message}") from error
+        raise InputError(f"{name}: {first_fault(error)}") from error
+
+
+def first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    place, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message
 
 
 def decode_text(data: bytes, name: object) -> str:

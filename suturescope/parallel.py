@@ -5,6 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import cv2
+
+CORES = min(cv2.getNumberOfCPUs(), 8)
+"""How many threads to compute on. OpenCV's count respects a container's quota, and Python's does not."""
+
 Input = TypeVar("Input")
 Output = TypeVar("Output")
 

@@ -20,7 +20,7 @@ from suturescope.media.decoding import DamagedVideoError
 from suturescope.media.timeline import Sampling, clock
 from suturescope.media.video import Frame, Recording
 from suturescope.models.folder import Model
-from suturescope.parallel import map_ahead
+from suturescope.parallel import CORES, map_ahead
 from suturescope.reports.pages import fit_within, jpeg_bytes
 from suturescope.reports.sheet import render_sheet
 from suturescope.segmentation.analysis import Scene, video_settings
@@ -83,7 +83,7 @@ def pick_frames(
 
         candidates, damage = [], None
         try:
-            for candidate in filter(None, map_ahead(examine, recording.frames(sampling), cv2.getNumberOfCPUs())):
+            for candidate in filter(None, map_ahead(examine, recording.frames(sampling), CORES)):
                 candidates.append(candidate)
                 on_progress(len(candidates) / (count * CANDIDATES_PER_FRAME))
         except DamagedVideoError as error:

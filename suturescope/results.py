@@ -24,6 +24,8 @@ class PhotoResult:
     specimen: Specimen | None = None
     assessment: Assessment | None = None
     report: Path | None = None
+    model_drawn: bool = False
+    """True where the model has seen only drawn specimens."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `suturescope score --json` prints. Without a score, the counts are None and never 0."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from suturescope.ali.anastomosis import FEWEST_STITCHES
 from suturescope.ali.assessment import assess
 from suturescope.ali.thresholds import Thresholds, load_thresholds
 from suturescope.errors import InputError, NotScorableError
@@ -37,6 +38,20 @@ def find_specimen(photo: Photo, model: Model) -> Specimen:
     return found.mapped(lambda points: points * np.divide(photo.size, found.size), photo.size)
 
 
+def check_expected_stitches(count: int | None) -> None:
+    if count is not None and not FEWEST_STITCHES <= count <= MOST_STITCHES:
+        raise InputError(f"the expected number of stitches must be {FEWEST_STITCHES} to {MOST_STITCHES}, not {count}")
+
+
+def assessed(result: PhotoResult, specimen: Specimen, expected_stitches: int | None) -> PhotoResult:
+    """A result filled in with a specimen's score under the result's thresholds, or with why it has none."""
+    try:
+        assessment = assess(specimen, result.thresholds, expected_stitches)
+    except NotScorableError as refusal:
+        return replace(result, status="not_scorable", reason=str(refusal))
+    return replace(result, status="scored", specimen=specimen, assessment=assessment)
+
+
 @cache
 def _bundled_model() -> Model:
     return load_model(BUNDLED["stitches"], "stitches")
@@ -55,10 +70,7 @@ class Scorer:
     out: str | Path | None = None
 
     def __post_init__(self) -> None:
-        if self.expected_stitches is not None and not 3 <= self.expected_stitches <= MOST_STITCHES:
-            raise InputError(
-                f"the expected number of stitches must be 3 to {MOST_STITCHES}, not {self.expected_stitches}"
-            )
+        check_expected_stitches(self.expected_stitches)
 
     @cached_property
     def limits(self) -> Thresholds:
@@ -73,20 +85,18 @@ class Scorer:
     def score(self, photo: str | Path | bytes, name: str = "photo") -> PhotoResult:
         """Score a photo's file, or its bytes under `name`."""
         source = photo if isinstance(photo, bytes) else Path(photo)
-        result = PhotoResult(
-            name if isinstance(photo, bytes) else str(photo), "error", self.loaded_model.card.id, self.limits
-        )
-        if isinstance(source, Path) and source.is_dir():
-            held = any(map(is_picture, files_under(source)))
-            return replace(result, reason="a folder; pass it to score_all" if held else "no photos in this folder")
+        name = name if isinstance(photo, bytes) else str(photo)
         try:
+            if isinstance(source, Path) and source.is_dir():
+                raise InputError(
+                    "a folder; pass it to score_all"
+                    if any(map(is_picture, files_under(source)))
+                    else "no photos in this folder"
+                )
             picture = read_photo(source)
+            result = self.judge_photo(name, source, picture)
         except InputError as error:
-            return replace(result, reason=str(error))
-        try:
-            result = self._assessed(result, find_specimen(picture, self.loaded_model))
-        except NotScorableError as refusal:
-            result = replace(result, status="not_scorable", reason=str(refusal))
+            return replace(self.unscored(name), reason=str(error))
         return self._reported(result, picture)
 
     def score_all(self, paths: Iterable[str | Path]) -> Iterator[PhotoResult]:
@@ -98,28 +108,32 @@ class Scorer:
         from suturescope.labels.specimens import entry_to_specimen, read_stitch_labels
 
         for entry in read_stitch_labels(Path(file), class_map or {}):
-            result = PhotoResult(entry.name, "error", None, self.limits)
             try:
-                result = self._assessed(result, entry_to_specimen(entry, class_map or {}))
+                result = self.judge_specimen(entry.name, entry_to_specimen(entry, class_map or {}))
             except InputError as error:
-                yield replace(result, reason=str(error))
+                yield PhotoResult(entry.name, "error", None, self.limits, str(error))
             else:
                 yield self._reported(result, None)
 
-    def _assessed(self, result: PhotoResult, specimen: Specimen) -> PhotoResult:
+    def unscored(self, name: str) -> PhotoResult:
+        card = self.loaded_model.card
+        return PhotoResult(name, "error", card.id, self.limits, model_drawn=card.trained_on.drawn)
+
+    def judge_photo(self, name: str, file: Path | bytes, photo: Photo) -> PhotoResult:
         try:
-            assessment = assess(specimen, self.limits, self.expected_stitches)
+            return assessed(self.unscored(name), find_specimen(photo, self.loaded_model), self.expected_stitches)
         except NotScorableError as refusal:
-            return replace(result, status="not_scorable", reason=str(refusal))
-        return replace(result, status="scored", specimen=specimen, assessment=assessment)
+            return replace(self.unscored(name), status="not_scorable", reason=str(refusal))
+
+    def judge_specimen(self, name: str, specimen: Specimen) -> PhotoResult:
+        return assessed(PhotoResult(name, "error", None, self.limits), specimen, self.expected_stitches)
 
     def _reported(self, result: PhotoResult, photo: Photo | None) -> PhotoResult:
         if self.out is None:
             return result
         from suturescope.reports.photo import write_photo_report
 
-        drawn_only = photo is not None and self.loaded_model.card.trained_on.drawn
-        return replace(result, report=write_photo_report(result, photo, drawn_only, Path(self.out)))
+        return replace(result, report=write_photo_report(result, photo, Path(self.out)))
 
 
 def score(

@@ -1,57 +1,36 @@
 """The video pipeline: a recording in; masks, measures, an overlay and a report out."""
 
-import json
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import cv2
 
 from suturescope.errors import InputError
-from suturescope.files import remove
 from suturescope.media.active_area import Box
 from suturescope.media.decoding import DamagedVideoError
 from suturescope.media.timeline import Sampling, clock
 from suturescope.media.video import FOLDER_FPS, Recording, glimpse_times, open_recording
 from suturescope.models.folder import BUNDLED, Model, load_model
-from suturescope.parallel import map_ahead
+from suturescope.parallel import CORES, map_ahead
 from suturescope.reports.spreadsheets import csv_rows
 from suturescope.reports.video import render_video_report
 from suturescope.segmentation.analysis import Analyser, Analysis, Scene, video_settings
 from suturescope.segmentation.framing import Framing
-from suturescope.segmentation.mask_store import MASK_FORMS, MASKS_FILE, MASKS_FOLDER
+from suturescope.segmentation.mask_store import MASK_FORMS
 from suturescope.segmentation.measures import State, Track, summarise
+from suturescope.segmentation.options import Options
+from suturescope.segmentation.outputs import OVERLAY_FILE, REPORT_FILE, TABLE_FILE, check_out_folder, publish, staging
 from suturescope.segmentation.overlay import OverlayClock, overlay_video
-from suturescope.segmentation.result import VideoResult
+from suturescope.segmentation.result import VideoResult, source_name
 from suturescope.segmentation.table import FrameTable
 
-SUMMARY_FILE, REPORT_FILE = "summary.json", "report.html"
-OUTPUTS = (MASKS_FILE, MASKS_FOLDER, "frames.csv", "overlay.mp4", REPORT_FILE, SUMMARY_FILE)
-"""In the order that they are put in place, so that a folder with a summary is whole."""
-UNFINISHED = ".unfinished-"
 LEAST_FAMILIAR_SHARE = 1 / 3
 UNFAMILIAR = (
     "this footage is unlike the pictures that the model was trained on, so its masks would be wrong. Label some of it "
     "and train a model: `suturescope frames VIDEO --out frames.zip`, label those in CVAT, `suturescope train EXPORT "
     "--out MODEL`, then segment with `--model MODEL`. To look at the masks anyway, add --allow-unfamiliar"
 )
-
-
-@dataclass(frozen=True)
-class Options:
-    sampling: Sampling
-    masks: str = "compact"
-    overlay: bool = True
-    crop: Box | None = None
-    blank: tuple[Box, ...] = ()
-    allow_unfamiliar: bool = False
-
-    def __post_init__(self) -> None:
-        if self.masks not in MASK_FORMS:
-            raise InputError(f"masks are written as {' or '.join(MASK_FORMS)}, not {self.masks}")
 
 
 def segment(
@@ -77,37 +56,33 @@ def segment(
     paths = [Path(video)] if isinstance(video, str | Path) else [Path(part) for part in video]
     boxes = Box(*crop) if crop else None, tuple(Box(*box) for box in blank)
     options = Options(Sampling(fps, tuple(intervals)), masks, overlay, *boxes, allow_unfamiliar)
-    # One thread for each of several frames is faster than all the threads on one frame.
-    model = (
-        model if isinstance(model, Model) else load_model(model or BUNDLED["segmentation"], "segmentation", threads=1)
-    )
-    check_out_folder(Path(out))
-    result = VideoResult(" + ".join(map(str, paths)), "error", model.card.id, model.card.classes)
+    return segment_recording(paths, Path(out), model, options, folder_fps, on_progress)
+
+
+def segment_recording(
+    paths: Sequence[Path],
+    out: Path,
+    model: str | Path | Model | None,
+    options: Options,
+    folder_fps: float,
+    on_progress: Callable[[float], None],
+) -> VideoResult:
+    if not isinstance(model, Model):
+        # One thread for each of several frames is faster than all the threads on one frame.
+        model = load_model(model or BUNDLED["segmentation"], "segmentation", threads=1)
+    check_out_folder(out)
+    result = VideoResult(source_name(paths), "error", model.card.id, model.card.classes)
     try:
         recording = open_recording(paths, folder_fps)
     except InputError as error:
         return replace(result, reason=str(error))
-    analyser = make_analyser(recording, model, options)
-    return run(recording, analyser, options, result, Path(out), on_progress)
+    return run(recording, make_analyser(recording, model, options), options, result, out, on_progress)
 
 
 def make_analyser(recording: Recording, model: Model, options: Options) -> Analyser:
     scene = Scene.of(recording, options.sampling, options.crop, options.blank)
     framing = Framing(recording.size, scene.area, video_settings(model.card).working_px)
     return Analyser(model, scene, framing, options.allow_unfamiliar)
-
-
-def check_out_folder(out: Path) -> None:
-    """Outputs replace those of an earlier run, and nothing else."""
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file, and the outputs need a folder")
-    ours = (out / SUMMARY_FILE).is_file() and b'"classes"' in (out / SUMMARY_FILE).read_bytes()
-    if (
-        not ours
-        and not any(out.glob(f"{UNFINISHED}*"))
-        and (taken := [name for name in OUTPUTS if (out / name).exists()])
-    ):
-        raise InputError(f"{out / taken[0]} is not from an earlier run and would be overwritten; choose another folder")
 
 
 def run(
@@ -118,34 +93,21 @@ def run(
     out: Path,
     on_progress: Callable[[float], None],
 ) -> VideoResult:
-    """Write everything into a hidden folder, and move it into `out` only when it is complete."""
     result = replace(result, size=recording.size)
-    if not options.allow_unfamiliar and all_unfamiliar(recording, analyser, options.sampling):
+    if refuses_at_a_glance(recording, analyser, options.sampling):
         return replace(result, status="unfamiliar", reason=UNFAMILIAR)
-    out.mkdir(parents=True, exist_ok=True)
-    for leftover in out.glob(f"{UNFINISHED}*"):
-        remove(leftover)
-    with TemporaryDirectory(prefix=UNFINISHED, dir=out) as scratch:
-        result = _write_outputs(recording, analyser, options, result, Path(scratch), on_progress)
-        if result.status not in ("segmented", "incomplete"):
-            return result
-        Path(scratch, SUMMARY_FILE).write_text(json.dumps(result.to_dict(), indent=2) + "\n", encoding="utf-8")
-        for name in reversed(OUTPUTS):
-            remove(out / name)
-        for name in OUTPUTS:
-            if Path(scratch, name).exists():
-                Path(scratch, name).rename(out / name)
-    return replace(result, report=out / REPORT_FILE)
+    with staging(out) as folder:
+        return publish(_write_outputs(recording, analyser, options, result, folder, on_progress), folder)
 
 
-def all_unfamiliar(recording: Recording, analyser: Analyser, sampling: Sampling) -> bool:
+def refuses_at_a_glance(recording: Recording, analyser: Analyser, sampling: Sampling) -> bool:
     """A quick look that spares the user a long run that could only end in refusal."""
-    verdicts = []
+    seen = 0
     for picture in recording.glimpses(glimpse_times(recording, sampling)):
-        verdicts.append(analyser.finds_unfamiliar(picture))
-        if not verdicts[-1]:
+        if analyser.allow_unfamiliar or not analyser.finds_unfamiliar(picture):
             return False
-    return len(verdicts) >= 6
+        seen += 1
+    return seen >= 6
 
 
 def _write_outputs(
@@ -162,10 +124,10 @@ def _write_outputs(
     table = FrameTable(card, analyser.framing, sampling, track)
     chosen_s = sampling.duration_within(recording.duration_s)
     with ExitStack() as stack:
-        write_row = stack.enter_context(csv_rows(folder / "frames.csv", table.columns, mark=False))
+        write_row = stack.enter_context(csv_rows(folder / TABLE_FILE, table.columns, mark=False))
         write_mask = stack.enter_context(MASK_FORMS[options.masks](folder, card, recording.size))
         write_overlay = options.overlay and stack.enter_context(
-            overlay_video(folder / "overlay.mp4", recording.size, period_s)
+            overlay_video(folder / OVERLAY_FILE, recording.size, period_s)
         )
 
         def store(frame: Analysis) -> Analysis:
@@ -176,7 +138,7 @@ def _write_outputs(
             return frame
 
         # This thread decodes, the first pool runs the network, and a last thread encodes.
-        analysed = map_ahead(analyser, recording.frames(sampling), min(cv2.getNumberOfCPUs(), 8))
+        analysed = map_ahead(analyser, recording.frames(sampling), CORES)
         try:
             for frame in map_ahead(store, analysed, 1):
                 write_row(table.add(frame))

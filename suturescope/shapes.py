@@ -99,7 +99,7 @@ def mask_to_outline(mask: Mask) -> Points:
     corners = cv2.dilate(padded, np.ones((2, 2), np.uint8))
     pieces, _ = cv2.findContours(corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     outline = pieces[0] if len(pieces) == 1 else cv2.convexHull(np.concatenate(pieces))
-    return np.add(outline.reshape(-1, 2), (x, y), dtype=float)
+    return np.asarray(outline.reshape(-1, 2) + np.array([x, y]), float)
 
 
 def outline_to_coverage(outline: Points, size: Size) -> tuple[tuple[slice, slice], Array]:

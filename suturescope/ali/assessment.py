@@ -43,9 +43,9 @@ def assess(specimen: Specimen, thresholds: Thresholds = PUBLISHED, expected_stit
             error=error,
             stitches=stitches,
             quantity=verdict.reading.quantity,
-            value=verdict.reading.value,
+            value=float(verdict.reading.value),
             side=verdict.side,
-            limit=verdict.limit,
+            limit=float(verdict.limit),
             counted=verdict.counted,
             borderline=not verdict.certain,
         )

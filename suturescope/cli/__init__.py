@@ -1,12 +1,13 @@
 """The `suturescope` command. Each subcommand imports its libraries when it runs, so that all of them start quickly."""
 
 import sys
+import warnings
 
 import typer
 
-from suturescope.cli import dataset, demo, score, train, video
+from suturescope.cli import admin, dataset, demo, score, serve, train, video
 from suturescope.cli.terminal import say
-from suturescope.errors import InputError
+from suturescope.errors import InputError, ServerError
 
 app = typer.Typer(
     help="Objective assessment of surgical suturing. A training aid, not a medical device.",
@@ -21,11 +22,14 @@ app.command()(video.frames)
 app.add_typer(dataset.app, name="dataset")
 app.command()(train.train)
 app.command()(train.evaluate)
+app.command()(serve.serve)
+app.add_typer(admin.app, name="admin")
 app.command()(demo.demo)
 
 
 def main() -> None:
     """Exit status: 0 when every input got a result, 1 when some did not, 2 for a wrong call."""
+    warnings.simplefilter("ignore", FutureWarning)  # Libraries' notes to one another, which a user can't act on.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
@@ -33,6 +37,9 @@ def main() -> None:
     except InputError as error:
         say(f"error: {error}")
         sys.exit(2)
+    except ServerError as error:
+        say(f"error: {error}")
+        sys.exit(1)
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         sys.exit(1)

@@ -1,11 +1,12 @@
 """Options that several commands share."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from suturescope.errors import InputError
+from suturescope.errors import InputError, MissingExtraError
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 ModelName = Annotated[
@@ -19,6 +20,7 @@ Labelled = Annotated[
     Path, typer.Argument(metavar="DATASET", help="A CVAT or COCO export or a mask folder, zipped or not.")
 ]
 EmptyIsBackground = Annotated[bool, typer.Option("--empty-is-background", help="Pictures without labels show nothing.")]
+Server = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Run on a server; set SUTURESCOPE_TOKEN.")]
 
 REPORTS = Path("suturescope-reports")
 
@@ -28,6 +30,11 @@ def parse_class_map(pairs: list[str] | None) -> dict[str, str]:
     if not all(old.strip() and new.strip() for old, _, new in parts):
         raise InputError("--class-map takes NAME=CLASS, such as Naht=stitch")
     return {old.strip(): new.strip() for old, _, new in parts}
+
+
+def require(feature: str, extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise MissingExtraError(feature, extra)
 
 
 def make_folder(path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from suturescope.cli.options import REPORTS, ClassMap, Json, ModelName, Reports, make_folder, parse_class_map
+from suturescope.cli.options import REPORTS, ClassMap, Json, ModelName, Reports, Server, make_folder, parse_class_map
 from suturescope.cli.terminal import print_json, print_table, printable, progress_bar, say
 from suturescope.errors import InputError
 
@@ -25,15 +25,25 @@ def score(
     expected_stitches: Annotated[
         int | None, typer.Option(help="How many were placed; missing ones are errors.")
     ] = None,
-    thresholds: Annotated[str, typer.Option(help="published, published-cleaned, strict, or a file.")] = "published",
+    thresholds: Annotated[
+        str | None, typer.Option(help="published (default), published-cleaned, strict, or a file.")
+    ] = None,
     model: ModelName = None,
     class_map: ClassMap = None,
+    server: Server = None,
 ) -> None:
     """Find the stitches in photos of opened anastomoses and count five ALI errors."""
     from suturescope.ali.thresholds import load_thresholds
     from suturescope.scoring import Scorer, find_photos
 
-    scorer = Scorer(model, load_thresholds(thresholds), expected_stitches, out)
+    if server:
+        from suturescope.client.scorer import RemoteScorer
+
+        if model or thresholds:
+            raise InputError("with --server, the site's own model and thresholds apply")
+        scorer: Scorer = RemoteScorer(expected_stitches=expected_stitches, out=out, address=server)
+    else:
+        scorer = Scorer(model, load_thresholds(thresholds or "published"), expected_stitches, out)
     results: Iterable[PhotoResult]
     if labels:
         files = [*labels, *(photos or [])]
@@ -44,7 +54,7 @@ def score(
     elif photos:
         files = find_photos(photos)
         results, count = map(scorer.score, files), len(files)
-        _ = scorer.loaded_model  # A wrong model is a wrong call, to be refused before anything is written.
+        scorer.unscored("")  # A wrong model is a wrong call, to be refused before anything is written.
     else:
         raise InputError("give photos or folders to score, or --labels FILE")
     make_folder(out)

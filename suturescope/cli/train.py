@@ -1,15 +1,22 @@
 """`suturescope train` and `suturescope evaluate`."""
 
 import time
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from suturescope.cli.options import REPORTS, ClassMap, EmptyIsBackground, Json, Labelled, Reports, parse_class_map
+from suturescope.cli.options import (
+    REPORTS,
+    ClassMap,
+    EmptyIsBackground,
+    Json,
+    Labelled,
+    Reports,
+    parse_class_map,
+    require,
+)
 from suturescope.cli.terminal import print_json, print_table, progress_bar, say
-from suturescope.errors import MissingExtraError
 
 
 def train(
@@ -28,8 +35,7 @@ def train(
 ) -> None:
     """Train a model on your own labels. Run the same command again to resume an interrupted run."""
     started = time.monotonic()
-    if not all(find_spec(name) for name in ("torch", "timm", "onnx", "safetensors", "pycocotools")):
-        raise MissingExtraError("training", "train")
+    require("training", "train", "torch", "timm", "onnx", "safetensors", "pycocotools")
     from suturescope.labels.reading import read_dataset
     from suturescope_training import training
     from suturescope_training.evaluation import tables

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from suturescope.cli.options import Json, ModelName
+from suturescope.cli.options import Json, ModelName, Server
 from suturescope.cli.terminal import print_json, print_table, progress_bar, say
 from suturescope.errors import InputError
 
@@ -38,26 +38,27 @@ def segment(
     allow_unfamiliar: Annotated[bool, typer.Option("--allow-unfamiliar", help="Segment and show it, marked.")] = False,
     folder_fps: FolderFps = 10.0,
     json: Json = False,
+    server: Server = None,
 ) -> None:
     """Segment needle and tissue in a recording, and measure how they meet."""
-    from suturescope import segmenting
     from suturescope.media.active_area import Box
+    from suturescope.media.timeline import Sampling
+    from suturescope.segmentation.options import Options
+    from suturescope.segmenting import segment_recording
 
+    sampling = Sampling(_parse_fps(fps), tuple(_parse_intervals(starts, ends)))
+    boxes = tuple(Box.parse(box) for box in blank or [])
+    options = Options(sampling, masks, overlay, Box.parse(crop) if crop else None, boxes, allow_unfamiliar)
     with progress_bar("Segmenting") as advance:
-        result = segmenting.segment(
-            video,
-            out,
-            model=model,
-            fps=_parse_fps(fps),
-            intervals=_parse_intervals(starts, ends),
-            masks=masks,
-            overlay=overlay,
-            crop=Box.parse(crop) if crop else None,
-            blank=[Box.parse(box) for box in blank or []],
-            allow_unfamiliar=allow_unfamiliar,
-            folder_fps=folder_fps,
-            on_progress=advance,
-        )
+        if server:
+            from suturescope.client import Client
+
+            if model:
+                raise InputError("with --server, the site's own model applies")
+            with Client(server) as client:
+                result = client.segment(video, out, options, folder_fps=folder_fps, on_progress=advance)
+        else:
+            result = segment_recording(video, out, model, options, folder_fps, advance)
     show_result(result, json)
     raise typer.Exit(0 if result.status == "segmented" else 1)
 

@@ -32,7 +32,7 @@ class Region:
         if len(self.polygons) == 1:
             return self.polygons[0]
         points = np.concatenate(self.polygons)
-        return points[cv2.convexHull(points.astype(np.float32), returnPoints=False).ravel().astype(int)]
+        return np.take(points, cv2.convexHull(points.astype(np.float32), returnPoints=False).ravel().astype(int), 0)
 
 
 @dataclass(frozen=True, eq=False)

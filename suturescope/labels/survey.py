@@ -14,6 +14,7 @@ from suturescope.labels.dataset import Dataset, Item
 from suturescope.labels.mask_files import IGNORED
 from suturescope.labels.reading import summarise
 from suturescope.media.active_area import is_black
+from suturescope.parallel import CORES
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Survey:
 
 
 def survey(dataset: Dataset) -> Survey:
-    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as workers:
+    with ThreadPoolExecutor(CORES) as workers:
         found = dict(
             zip(
                 dataset.items,

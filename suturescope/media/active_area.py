@@ -1,7 +1,8 @@
 """The part of a frame that shows the scene, inside any black bars and the console text on them."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -31,12 +32,30 @@ class Box(NamedTuple):
     def window(self) -> tuple[slice, slice]:
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
+    def scaled(self, factor: float) -> "Box":
+        """The least box that covers this one in a resized picture."""
+        x, y = math.floor(self.x * factor), math.floor(self.y * factor)
+        return Box(x, y, math.ceil((self.x + self.width) * factor) - x, math.ceil((self.y + self.height) * factor) - y)
+
     def within(self, size: Size) -> "Box":
         """The part that lies in a frame. A box wholly outside is a mistake that would leave text showing."""
         width, height = min(self.width, size[0] - self.x), min(self.height, size[1] - self.y)
         if min(width, height) < 1 or min(self.x, self.y) < 0:
             raise InputError(f"the box {','.join(map(str, self))} covers nothing of the {size[0]}x{size[1]} frame")
         return Box(self.x, self.y, width, height)
+
+
+def boxes_within(boxes: Sequence[Box], size: Size) -> tuple[Box, ...]:
+    """Those of a site's standing boxes that reach into a frame of this size."""
+    return tuple(box.within(size) for box in boxes if box.width and box.height and box.x < size[0] and box.y < size[1])
+
+
+def blanked(picture: Array, boxes: Sequence[Box]) -> Array:
+    if boxes:
+        picture = picture.copy()
+    for box in boxes:
+        picture[box.window] = 0
+    return picture
 
 
 def is_black(picture: Picture) -> bool:

@@ -1,12 +1,14 @@
 """Writing H.264 that a browser plays. The file is made from pixels alone, so no audio or metadata carries over."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
+import numpy as np
 
 from suturescope.arrays import Array, Picture, Size
 
@@ -36,4 +38,21 @@ def h264_file(
             container.mux(stream.encode(frame))
 
         yield write
+        container.mux(stream.encode(None))
+
+
+def write_rgb_video(
+    path: Path, frames: Iterable[tuple[float, Picture]], size: Size, period_s: float, loss: int = 0
+) -> None:
+    """Timed pictures of any size as a MOV file. With a `loss` (x264's CRF) of 0 it decodes to the same pixels."""
+    with av.open(str(path.resolve()), "w", format="mov") as container:
+        rate = Fraction(1 / period_s).limit_denominator(1001)
+        stream: Any = container.add_stream(
+            "libx264rgb", rate=rate, options={"preset": "ultrafast", "crf": str(loss), "g": "60"}
+        )
+        stream.width, stream.height, stream.pix_fmt, stream.codec_context.time_base = *size, "rgb24", TICK
+        for time_s, picture in frames:
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+            frame.pts, frame.time_base = round(time_s / TICK), TICK
+            container.mux(stream.encode(frame))
         container.mux(stream.encode(None))

@@ -23,6 +23,8 @@ HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1", b"ftyphevc")
 
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit lies below ours.
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
+# It warns of large pictures and of odd EXIF, both of which are read rightly.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,7 @@ def open_picture(source: Path | bytes) -> Iterator[ImageFile.ImageFile]:
             if not (head := file.read(12)):
                 raise InputError("the file is empty")
             formats = _heic_formats() if head[4:] in HEIC_BRANDS else FORMATS
-            with warnings.catch_warnings(action="ignore"), Image.open(file, formats=formats) as image:
+            with Image.open(file, formats=formats) as image:
                 if image.width * image.height > MOST_PIXELS:
                     raise too_large
                 yield image

@@ -18,6 +18,7 @@ from suturescope.arrays import Picture, Size, size_of
 from suturescope.errors import InputError
 from suturescope.media.active_area import is_black
 from suturescope.media.decoding import DamagedVideoError, Decoder, deinterlaced, frame_period_s, open_video
+from suturescope.media.encoding import write_rgb_video
 from suturescope.media.folders import files_under, natural_key
 from suturescope.media.photo import SUFFIXES, read_photo
 from suturescope.media.timeline import Sampling
@@ -150,8 +151,12 @@ def open_recording(paths: Sequence[Path], folder_fps: float = FOLDER_FPS) -> Rec
         raise InputError(f"the folder's frame rate must be above 0, not {folder_fps}")
     if len(paths) == 1 and paths[0].is_dir():
         return FrameFolder(paths[0], folder_fps)
-    # A shell expands part*.mp4 alphabetically, which puts part10 before part2.
-    return VideoFiles(sorted(paths, key=natural_key) if list(paths) == sorted(paths) else paths)
+    return VideoFiles(in_order(paths))
+
+
+def in_order(paths: Sequence[Path]) -> Sequence[Path]:
+    """As given, unless that is a shell's alphabetical order, which puts part10 before part2."""
+    return sorted(paths, key=natural_key) if list(paths) == sorted(paths) else paths
 
 
 def glimpse_times(recording: Recording, sampling: Sampling, count: int = 12) -> list[float]:
@@ -178,3 +183,13 @@ def _to_picture(frame: av.VideoFrame, size: Size) -> Picture:
             picture, (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)[turns - 1]
         )
     return picture if size_of(picture) == size else cv2.resize(picture, size)
+
+
+def as_video_files(paths: Sequence[Path], folder_fps: float, scratch: Path) -> Sequence[Path]:
+    """A recording's files in order, once they are known to open. A folder of frames becomes one lossless file."""
+    recording = open_recording(paths, folder_fps)
+    if isinstance(recording, VideoFiles):
+        return recording.paths
+    frames = ((frame.time_s, frame.read()) for frame in recording.frames(Sampling(None)))
+    write_rgb_video(scratch / "frames.mov", frames, recording.size, recording.period_s)
+    return [scratch / "frames.mov"]

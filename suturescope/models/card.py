@@ -9,6 +9,7 @@ from suturescope.files import Record
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.safetensors"
 ONNX_FILE = "network.onnx"
+MODEL_FILES = {CARD_FILE, WEIGHTS_FILE, ONNX_FILE}
 
 Task: TypeAlias = Literal["stitches", "segmentation"]
 

@@ -6,12 +6,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-import cv2
 import onnxruntime
 
 from suturescope.arrays import Array
 from suturescope.errors import InputError
 from suturescope.models.card import ONNX_FILE, Card
+from suturescope.parallel import CORES
 
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
@@ -31,7 +31,7 @@ class Engine(Protocol):
 class OnnxEngine:
     def __init__(self, folder: Path, threads: int | None = None) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or min(cv2.getNumberOfCPUs(), 8)
+        options.intra_op_num_threads = threads or CORES
         options.log_severity_level = 3
         # Idle threads would spin on the cores that decoding and drawing need.
         options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -10,7 +10,7 @@ from suturescope.reports.pages import data_uri, fit_within, render, save_page
 from suturescope.results import PhotoResult
 
 
-def write_photo_report(result: PhotoResult, photo: Photo | None, drawn_only: bool, folder: Path) -> Path:
+def write_photo_report(result: PhotoResult, photo: Photo | None, folder: Path) -> Path:
     name = PureWindowsPath(result.source)  # It splits on both kinds of slash.
     figure = result.assessment and result.specimen and lay_out_figure(result.assessment, result.specimen, photo)
     page = render(
@@ -20,7 +20,6 @@ def write_photo_report(result: PhotoResult, photo: Photo | None, drawn_only: boo
         assessment=result.assessment,
         figure=figure,
         thumbnail=data_uri(fit_within(photo.pixels, 720)) if photo and not figure else None,
-        drawn_only=drawn_only,
         rules=RULES,
         words=advice,
     )

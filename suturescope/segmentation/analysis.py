@@ -7,8 +7,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from suturescope.arrays import Mask, Picture
-from suturescope.media.active_area import Box, active_area, is_black
+from suturescope.arrays import Mask, Picture, size_of
+from suturescope.media.active_area import Box, active_area, blanked, is_black
 from suturescope.media.timeline import Sampling
 from suturescope.media.video import Frame, Recording, glimpse_times
 from suturescope.models.card import Card, VideoSettings
@@ -38,13 +38,11 @@ class Scene:
 
     def cleaned(self, picture: Picture) -> Picture:
         """The frame, black wherever it is not to be seen."""
-        if not self.blank and self.area[2:] == picture.shape[1::-1]:
-            return picture
-        cleaned = np.zeros_like(picture)
-        cleaned[self.area.window] = picture[self.area.window]
-        for box in self.blank:
-            cleaned[box.window] = 0
-        return cleaned
+        if self.area[2:] == size_of(picture):
+            return blanked(picture, self.blank)
+        inside = np.zeros_like(picture)
+        inside[self.area.window] = picture[self.area.window]
+        return blanked(inside, self.blank)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +70,8 @@ class Analyser:
     scene: Scene
     framing: Framing
     allow_unfamiliar: bool = False
+    measures: bool = True
+    """False where only the mask is wanted."""
 
     def __call__(self, frame: Frame) -> Analysis:
         picture = self.scene.cleaned(frame.read())
@@ -82,9 +82,9 @@ class Analyser:
         if unfamiliar and not self.allow_unfamiliar:
             return Analysis(frame.number, frame.time_s, State.UNFAMILIAR, True)
         small = small & self._visible if self.scene.blank else small
-        mask = self.framing.restore_mask(small)
-        for box in self.scene.blank:
-            mask[box.window] = 0
+        mask = blanked(self.framing.restore_mask(small), self.scene.blank)
+        if not self.measures:
+            return Analysis(frame.number, frame.time_s, State.SEGMENTED, unfamiliar, picture, mask, Runs.of(mask))
         needle, tissue = (
             find_needle(self._select(small, self._settings.needle)),
             self._select(small, self._settings.tissue),

@@ -25,7 +25,11 @@ class Framing:
     @cached_property
     def scale(self) -> float:
         """Working pixels to one source pixel."""
-        return float(self.working_px / np.sqrt(self.area.width * self.area.height))
+        sides = np.array(self.area[2:], float)
+        scale = self.working_px / np.sqrt(sides.prod())
+        # A side that only just passes a multiple of the network's stride is shrunk to it, to spare a row of padding.
+        fitting = sides * scale // NETWORK_STRIDE * NETWORK_STRIDE / sides
+        return float(fitting[fitting > 0.98 * scale].min(initial=scale))
 
     @cached_property
     def size(self) -> Size:
@@ -52,4 +56,4 @@ class Framing:
 
 def pad_for_network(picture: Picture) -> Picture:
     height, width = picture.shape[:2]
-    return cv2.copyMakeBorder(picture, 0, -height % NETWORK_STRIDE, 0, -width % NETWORK_STRIDE, cv2.BORDER_REPLICATE)
+    return cv2.copyMakeBorder(picture, 0, -height % NETWORK_STRIDE, 0, -width % NETWORK_STRIDE, cv2.BORDER_REFLECT)

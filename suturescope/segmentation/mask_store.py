@@ -14,9 +14,8 @@ from suturescope.arrays import Mask, Size
 from suturescope.errors import InputError
 from suturescope.models.card import Card
 from suturescope.segmentation.analysis import Analysis
+from suturescope.segmentation.outputs import MASKS_FILE, MASKS_FOLDER
 from suturescope.segmentation.runs import Runs
-
-MASKS_FILE, MASKS_FOLDER = "masks.jsonl.gz", "masks"
 
 
 @contextmanager

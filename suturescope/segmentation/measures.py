@@ -46,7 +46,7 @@ class Sample(NamedTuple):
 class Episode:
     start_s: float
     duration_s: float
-    entry_angle_deg: float | None
+    entry_angle_deg: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,19 @@
 """The result of segmenting one recording, and its JSON form."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from suturescope.arrays import Size
-from suturescope.segmentation.measures import Measures
+from suturescope.segmentation.measures import Episode, Measures
 
 
 @dataclass(frozen=True)
 class VideoResult:
     source: str
     status: Literal["segmented", "incomplete", "unfamiliar", "error"]
-    model: str
+    model: str | None
     classes: tuple[str, ...]
     reason: str | None = None
     size: Size | None = None
@@ -44,6 +45,27 @@ class VideoResult:
             "unfamiliar": self.unfamiliar or self.status == "unfamiliar",
             "measures": asdict(self.measures, dict_factory=_known) if self.measures else None,
         }
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "VideoResult":
+        measures = fields["measures"]
+        if measures and "episodes" in measures:
+            measures = measures | {"episodes": tuple(Episode(**episode) for episode in measures["episodes"])}
+        return cls(
+            source=fields["source"],
+            status=fields["status"],
+            model=fields["model"],
+            classes=tuple(fields["classes"]),
+            reason=fields["reason"],
+            size=fields["width"] and (fields["width"], fields["height"]),
+            frames=fields["frames"],
+            measures=measures and Measures(**measures),
+            unfamiliar=fields["unfamiliar"] and fields["status"] != "unfamiliar",
+        )
+
+
+def source_name(paths: Sequence[Path]) -> str:
+    return " + ".join(map(str, paths))
 
 
 def _known(fields: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,0 +1,131 @@
+"""What an operator does to sites and tokens. Every change is written to the site's audit log."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import Row, select, update
+from sqlalchemy.exc import IntegrityError
+
+from suturescope.errors import InputError
+from suturescope.files import first_fault
+from suturescope.models.card import CARD_FILE, MODEL_FILES, Task
+from suturescope.models.folder import find_model, fingerprint, load_model
+from suturescope_services.calls import check_name
+from suturescope_services.sites import Site, SiteSettings
+from suturescope_services.store import Store, schema
+from suturescope_services.store.records import write_audit
+
+OPERATOR = "operator"
+TOKEN_PREFIX = "sscope_"
+
+
+def hash_token(token: str) -> str:
+    """A token is 256 random bits, so a fast hash is enough."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def row_to_site(row: Row[Any]) -> Site:
+    return Site(row.id, row.name, SiteSettings.model_validate_json(row.settings))
+
+
+class Administration:
+    def __init__(self, store: Store) -> None:
+        self._store, self._engine = store, store.engine
+
+    def sites(self) -> list[Site]:
+        with self._engine.connect() as connection:
+            return [row_to_site(row) for row in connection.execute(select(schema.sites).order_by(schema.sites.c.name))]
+
+    def site(self, name: str) -> Site:
+        sites = {site.name: site for site in self.sites()}
+        if name not in sites:
+            raise InputError(f"there is no site {name}; the sites are {', '.join(sites)}")
+        return sites[name]
+
+    def add_site(self, name: str) -> None:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", name):
+            raise InputError("a site's name is up to 40 small letters, digits and hyphens")
+        site_id = secrets.token_hex(8)
+        try:
+            with self._engine.begin() as connection:
+                connection.execute(
+                    schema.sites.insert(), {"id": site_id, "name": name, "settings": SiteSettings().model_dump_json()}
+                )
+                write_audit(connection, site_id, OPERATOR, "add site")
+        except IntegrityError as error:
+            raise InputError(f"there is already a site {name}") from error
+
+    def change_site(self, name: str, changes: Mapping[str, object], reset: Sequence[str] = ()) -> None:
+        site = self.site(name)
+        if unknown := {*reset} - {*SiteSettings.model_fields}:
+            raise InputError(
+                f"there is no setting {min(unknown)}; the settings are {', '.join(SiteSettings.model_fields)}"
+            )
+        try:
+            settings = SiteSettings.model_validate(
+                {**{key: value for key, value in site.settings if key not in reset}, **changes}
+            )
+        except ValidationError as error:
+            raise InputError(first_fault(error)) from error
+        for other in self.sites():
+            same = (other.settings.oidc_issuer, other.settings.oidc_audience) == (
+                settings.oidc_issuer,
+                settings.oidc_audience,
+            )
+            if settings.oidc_issuer and same and other.id != site.id:
+                raise InputError(
+                    f"the site {other.name} has this issuer and audience, and a token must point to one site"
+                )
+        with self._engine.begin() as connection:
+            connection.execute(
+                update(schema.sites).where(schema.sites.c.id == site.id).values(settings=settings.model_dump_json())
+            )
+            write_audit(connection, site.id, OPERATOR, "change site", *changes, *reset)
+
+    def store_model(self, site: str, model: str, task: Task) -> str:
+        """Copy a model that loads into the object store, where every replica can reach it. Returns its key."""
+        folder = find_model(model)
+        load_model(folder, task, device="cpu")
+        key = f"{self.site(site).id}/models/{fingerprint(folder / CARD_FILE)[:16]}"
+        for name in MODEL_FILES:
+            self._store.blobs.put(f"{key}/{name}", folder / name)
+        return key
+
+    def add_token(self, site: str, subject: str, role: str) -> tuple[str, str]:
+        """Returns the token's id, and the token."""
+        check_name("a name", subject)
+        if not subject.strip():
+            raise InputError("a token needs its holder's name")
+        site_id, token_id, token = self.site(site).id, secrets.token_hex(6), TOKEN_PREFIX + secrets.token_urlsafe(32)
+        row = {"id": token_id, "site_id": site_id, "sha256": hash_token(token), "subject": subject, "role": role}
+        with self._engine.begin() as connection:
+            connection.execute(schema.tokens.insert().values(**row, created_us=schema.now_us()))
+            write_audit(connection, site_id, OPERATOR, "add token", token_id)
+        return token_id, token
+
+    def tokens(self, site: str) -> Sequence[Row[Any]]:
+        query = (
+            select(schema.tokens)
+            .where(schema.tokens.c.site_id == self.site(site).id)
+            .order_by(schema.tokens.c.created_us)
+        )
+        with self._engine.connect() as connection:
+            return connection.execute(query).all()
+
+    def revoke_token(self, token_id: str) -> None:
+        revoke = update(schema.tokens).where(schema.tokens.c.id == token_id).values(revoked_us=schema.now_us())
+        with self._engine.begin() as connection:
+            if (site_id := connection.scalar(revoke.returning(schema.tokens.c.site_id))) is None:
+                raise InputError("there is no token with this id; suturescope admin tokens SITE lists them")
+            write_audit(connection, site_id, OPERATOR, "revoke token", token_id)
+
+    def audit(self, site: str, last: int) -> Sequence[Row[Any]]:
+        query = (
+            select(schema.audit).where(schema.audit.c.site_id == self.site(site).id).order_by(schema.audit.c.id.desc())
+        )
+        with self._engine.connect() as connection:
+            return connection.execute(query.limit(last)).all()[::-1]

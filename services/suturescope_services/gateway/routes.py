@@ -1,0 +1,62 @@
+"""Where each call of the contract goes, and the least role that may make it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message_factory import GetMessageClass
+
+from suturescope.v1 import ingestion_pb2, scoring_pb2, segmentation_pb2, stitch_detection_pb2
+from suturescope_services.sites import Role
+
+CONTRACTS: dict[str, Any] = {
+    "ingestion": ingestion_pb2,
+    "segmentation": segmentation_pb2,
+    "detection": stitch_detection_pb2,
+    "scoring": scoring_pb2,
+}
+LEAST_ROLE = {
+    "BeginUpload": Role.TRAINEE,
+    "UploadChunk": Role.TRAINEE,
+    "FinishUpload": Role.TRAINEE,
+    "StreamFrames": Role.RATER,
+    "StartVideoJob": Role.TRAINEE,
+    "WatchVideoJob": Role.TRAINEE,
+    "CancelVideoJob": Role.TRAINEE,
+    "FetchVideoJob": Role.TRAINEE,
+    "ListMedia": Role.TRAINEE,
+    "EraseMedia": Role.ADMIN,
+    "SegmentFrame": Role.TRAINEE,
+    "SegmentStream": Role.TRAINEE,
+    "DetectStitches": Role.TRAINEE,
+    "ScoreShapes": Role.TRAINEE,
+    "ScorePhoto": Role.TRAINEE,
+    "GetAssessment": Role.TRAINEE,
+    "ListAssessments": Role.TRAINEE,
+}
+"""A call that is missing here stops the gateway from starting."""
+
+
+@dataclass(frozen=True)
+class Route:
+    service: str
+    rpc: MethodDescriptor
+    role: Role
+
+    @property
+    def method(self) -> str:
+        """The service's own name for it: `score_photo` for `ScorePhoto`."""
+        return re.sub(r"(?<!^)([A-Z])", r"_\1", self.rpc.name).lower()
+
+    @property
+    def request_type(self) -> Any:
+        return GetMessageClass(self.rpc.input_type)
+
+
+ROUTES = [
+    Route(service, rpc, LEAST_ROLE[rpc.name])
+    for service, contract in CONTRACTS.items()
+    for descriptor in contract.DESCRIPTOR.services_by_name.values()
+    for rpc in descriptor.methods
+]

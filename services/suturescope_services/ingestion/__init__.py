@@ -1,0 +1,1 @@
+"""The Ingestion service: uploads, what is kept of them, and video jobs."""

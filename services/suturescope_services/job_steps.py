@@ -1,0 +1,157 @@
+"""The two steps of a video job: label each part of the recording, then assemble the command line's outputs."""
+
+import gzip
+import json
+import math
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from suturescope import segmenting
+from suturescope.arrays import Mask, Picture
+from suturescope.media.decoding import DamagedVideoError
+from suturescope.media.timeline import TOLERANCE_S, Sampling
+from suturescope.media.video import Frame, VideoFiles
+from suturescope.parallel import CORES, map_ahead
+from suturescope.segmentation.analysis import Analyser
+from suturescope.segmentation.options import Options
+from suturescope.segmentation.result import VideoResult
+from suturescope.segmentation.runs import Runs
+from suturescope_services.metering import Meter
+from suturescope_services.models import LoadedModels
+from suturescope_services.store.blobs import Blobs
+
+SHORTEST_PART_S = 10
+MOST_PARTS = 64
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    """All that a replica needs for a job. It holds references, and no pictures."""
+
+    prefix: str
+    videos: tuple[tuple[str, str], ...]
+    """Each file's key, and what is wrong with its end, if anything."""
+    duration_s: float
+    options: Options
+    model: str | None
+
+    @property
+    def part_s(self) -> float:
+        return max(SHORTEST_PART_S, math.ceil(self.options.sampling.duration_within(self.duration_s) / MOST_PARTS))
+
+    @property
+    def parts(self) -> list[int]:
+        spans = ((start, min(end, self.duration_s)) for start, end in self.options.sampling.intervals)
+        touched = {part for start, end in spans for part in range(self.part_at(start), self.part_at(end) + 1)}
+        return sorted(filter(self.sampling_of, touched))
+
+    @property
+    def archive_key(self) -> str:
+        return f"{self.prefix}/outputs.zip"
+
+    def part_key(self, part: int) -> str:
+        return f"{self.prefix}/parts/{part}"
+
+    def part_at(self, time_s: float) -> int:
+        return int((time_s + TOLERANCE_S) // self.part_s)
+
+    def sampling_of(self, part: int) -> Sampling | None:
+        first, last = part * self.part_s, (part + 1) * self.part_s
+        spans = [(max(start, first), min(end, last)) for start, end in self.options.sampling.intervals]
+        spans = [(start, end) for start, end in spans if start < end]
+        return Sampling(self.options.sampling.fps, tuple(spans)) if spans else None
+
+
+class StoredRecording(VideoFiles):
+    """Stored copies end cleanly, so damage that was found in the upload is raised again where the upload ended."""
+
+    def __init__(self, paths: list[Path], damages: list[str]) -> None:
+        sound = next((number for number, damage in enumerate(damages) if damage), len(paths) - 1)
+        super().__init__(paths[: sound + 1])
+        self._damage = damages[sound]
+
+    def frames(self, sampling: Sampling) -> Iterator[Frame]:
+        yield from super().frames(sampling)
+        if self._damage and sampling.intervals[-1][1] > self.duration_s:
+            raise DamagedVideoError(self._damage)
+
+
+@dataclass(frozen=True)
+class _StoredLabels(Analyser):
+    """An analyser that looks each frame's mask up, and runs the network only for one that no part holds."""
+
+    look_up: Callable[[Frame], Any] = lambda frame: None
+
+    def label(self, frame: Frame, working: Picture) -> tuple[Mask, bool]:
+        if (stored := self.look_up(frame)) is None:
+            return super().label(frame, working)
+        values, lengths, unfamiliar = stored
+        return Runs(self.framing.size, np.array(values), np.array(lengths)).mask(), unfamiliar
+
+
+class JobSteps:
+    """Each step leaves its result in the object store, and does nothing if it is there already."""
+
+    def __init__(self, blobs: Blobs, models: LoadedModels, meter: Meter) -> None:
+        self._blobs, self._models, self._meter = blobs, models, meter
+
+    def label_part(self, spec: JobSpec, part: int, stop_if_cancelled: Callable[[], None]) -> None:
+        if not (sampling := spec.sampling_of(part)) or self._blobs.size(spec.part_key(part)) is not None:
+            return
+        labels = {}
+        with self._opened(spec) as (recording, analyser):
+            model = analyser.model.card.id
+
+            def label(frame: Frame) -> tuple[int, list[object]]:
+                with self._meter.timing("inference", model):
+                    mask, unfamiliar = analyser.label(
+                        frame, analyser.framing.shrink(analyser.scene.cleaned(frame.read()))
+                    )
+                runs = Runs.of(mask)
+                return frame.number, [runs.values.tolist(), runs.lengths.tolist(), unfamiliar]
+
+            if not segmenting.refuses_at_a_glance(recording, analyser, spec.options.sampling):
+                with suppress(DamagedVideoError):  # Assembling meets the same damage, and reports it.
+                    for number, stored in map_ahead(label, recording.frames(sampling), CORES):
+                        stop_if_cancelled()
+                        labels[number] = json.dumps(stored)
+        self._blobs.put(spec.part_key(part), gzip.compress(json.dumps(labels).encode(), 3))
+        self._meter.record("frames", model, "job", value=len(labels))
+
+    def assemble(self, spec: JobSpec, site: str, stop_if_cancelled: Callable[[], None]) -> str:
+        """Returns the summary, as JSON."""
+
+        @lru_cache(2)
+        def read_part(part: int) -> Any:
+            return json.loads(gzip.decompress(self._blobs.get(spec.part_key(part)))) if part in parts else {}
+
+        def look_up(frame: Frame) -> Any:
+            return json.loads(read_part(spec.part_at(frame.time_s)).get(str(frame.number), "null"))
+
+        parts = set(spec.parts)
+        with self._opened(spec) as (recording, analyser), TemporaryDirectory() as scratch:
+            card, out = analyser.model.card, Path(scratch, "outputs")
+            analyser = _StoredLabels(
+                analyser.model, analyser.scene, analyser.framing, analyser.allow_unfamiliar, look_up=look_up
+            )
+            result = VideoResult("Video job", "error", card.id, card.classes)
+            result = segmenting.run(recording, analyser, spec.options, result, out, lambda share: stop_if_cancelled())
+            if result.report:
+                self._blobs.put(spec.archive_key, Path(shutil.make_archive(str(out), "zip", out)))
+        self._meter.record("inputs", site, "video", "unfamiliar" if result.to_dict()["unfamiliar"] else "accepted")
+        return json.dumps(result.to_dict())
+
+    @contextmanager
+    def _opened(self, spec: JobSpec) -> Iterator[tuple[StoredRecording, Analyser]]:
+        with ExitStack() as stack:
+            paths = [stack.enter_context(self._blobs.local(key)) for key, _ in spec.videos]
+            recording = StoredRecording(paths, [damage for _, damage in spec.videos])
+            yield recording, segmenting.make_analyser(recording, self._models.get(spec.model), spec.options)

@@ -1,0 +1,126 @@
+"""Starting and stopping the whole system."""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import ssl
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from suturescope.errors import InputError
+from suturescope.offline import confine_local_ray
+from suturescope.parallel import CORES
+from suturescope_services.administration import Administration
+from suturescope_services.settings import Settings
+from suturescope_services.store import explaining_outages, open_store
+
+FIRST_SITE = "local"
+RAY_SETTINGS = {
+    # Our code never blocks its event loop, so it can share Ray Serve's, which spares two hand-overs a call.
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    "RAY_SERVE_LOG_TO_STDERR": "0",
+    "RAY_worker_niceness": "0",  # Jobs give way to calls by their priority, which needs room below it.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_num_workers_soft_limit": "0",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+def serve_until_stopped(settings: Settings, say: Callable[[str], None]) -> None:
+    """On SIGTERM or Ctrl-C, the gateway finishes the calls under way before the services go."""
+    _check_listening(settings)
+    settings = _prepare_data(settings, say)
+    stop = threading.Event()
+    with _ray(settings):
+        from ray import serve
+
+        from suturescope_services.applications import gateway_application, service_applications
+        from suturescope_services.routing import application_name
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stop.set())
+        logging.getLogger("ray.serve").setLevel(logging.WARNING)
+        # Ray Serve's own proxies answer anyone, so there are none.
+        serve.start(proxy_location="Disabled", logging_config={"encoding": "JSON"})
+        services = service_applications(settings)
+        try:
+            serve.run_many(
+                [serve.RunTarget(app, application_name(name), route_prefix=None) for name, app in services.items()]
+            )
+            serve.run(gateway_application(settings), name=application_name("gateway"), route_prefix=None)
+            say(f"Ready on {settings.host}:{settings.port}")
+            stop.wait()
+            say("Finishing the calls under way")
+        finally:
+            serve.delete(application_name("gateway"))
+            for name in services if settings.ray_address else ():
+                serve.delete(application_name(name))
+
+
+def _check_listening(settings: Settings) -> None:
+    """Fail now and in one line, and not later inside a replica."""
+    if settings.ray_address:
+        return
+    for host, port in ((settings.host, settings.port), (settings.http_host, settings.http_port)):
+        try:
+            socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        except OSError as error:
+            raise InputError(f"can't listen on {host}:{port}: {error.strerror}") from error
+    if settings.tls_cert:
+        try:
+            ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=settings.tls_client_ca).load_cert_chain(
+                settings.tls_cert, settings.tls_key, ""
+            )
+        except OSError as error:
+            raise InputError(f"the TLS files can't be used: {error}") from error
+
+
+def _prepare_data(settings: Settings, say: Callable[[str], None]) -> Settings:
+    os.umask(0o077)
+    settings.data_dir.mkdir(parents=True, exist_ok=True)
+    with explaining_outages():
+        store = open_store(settings, migrate=True)
+        store.blobs.size("reachable")
+        administration = Administration(store)
+        if not administration.sites():
+            administration.add_site(FIRST_SITE)
+        if [site.name for site in administration.sites()] == [FIRST_SITE] and not administration.tokens(FIRST_SITE):
+            (settings.data_dir / "token").write_text(administration.add_token(FIRST_SITE, "admin", "admin")[1] + "\n")
+            say(f"An admin's token for the site {FIRST_SITE} is in {settings.data_dir / 'token'}")
+    store.engine.dispose()
+    if settings.metrics_token:
+        return settings
+    if not (file := settings.data_dir / "metrics-token").exists():
+        file.write_text(secrets.token_urlsafe(32) + "\n")
+    return settings.model_copy(update={"metrics_token": SecretStr(file.read_text().strip())})
+
+
+@contextmanager
+def _ray(settings: Settings) -> Iterator[None]:
+    """The cluster that the settings name, or a private Ray that only this process holds the token for."""
+    with tempfile.TemporaryDirectory(prefix="ssray", ignore_cleanup_errors=True) as home:
+        if not settings.ray_address:
+            confine_local_ray(Path(home))
+            os.environ.update(RAY_SETTINGS, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+        import ray
+
+        if settings.ray_address:
+            ray.init(settings.ray_address, logging_level=logging.WARNING, log_to_driver=False)
+        else:
+            ray.init(
+                "local", num_cpus=max(CORES, os.cpu_count() or 1), include_dashboard=False, object_store_memory=1 << 29,
+                _temp_dir=home, logging_level=logging.WARNING, log_to_driver=False,
+            )  # fmt: skip
+        try:
+            yield
+        finally:
+            ray.shutdown()

@@ -1,0 +1,69 @@
+"""Sites, and the people who call on their behalf."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, model_validator
+
+from suturescope.ali.thresholds import PUBLISHED, Thresholds
+from suturescope.client.connection import is_loopback
+from suturescope.files import Record
+from suturescope.media.active_area import Box
+from suturescope.scoring import check_expected_stitches
+
+
+class Role(IntEnum):
+    """Each role may do all that the lower ones may."""
+
+    TRAINEE = 1
+    RATER = 2
+    ADMIN = 3
+
+
+def is_private_url(url: str) -> bool:
+    """Whether nobody on the way could read or change what is fetched from it."""
+    parts = urlsplit(url)
+    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname or ""))
+
+
+class SiteSettings(Record):
+    thresholds: Thresholds = PUBLISHED
+    expected_stitches: int | None = None
+    stitch_model: str | None = None
+    """Where the model's folder is in the object store. None is the bundled model."""
+    video_model: str | None = None
+    calls_per_second: float = Field(default=200, gt=0)
+    calls_at_once: int = Field(default=64, ge=1)
+    retention_days: float | None = Field(default=None, gt=0, le=36_500)
+    blank_video: tuple[Box, ...] = ()
+    blank_photo: tuple[Box, ...] = ()
+    oidc_issuer: str | None = None
+    oidc_audience: str | None = None
+    oidc_role_claim: str = "roles"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        check_expected_stitches(self.expected_stitches)
+        if bool(self.oidc_issuer) != bool(self.oidc_audience):
+            raise ValueError("OIDC needs both an issuer and an audience")
+        if self.oidc_issuer and not is_private_url(self.oidc_issuer):
+            raise ValueError("an OIDC issuer's address must begin with https://")
+        return self
+
+
+@dataclass(frozen=True)
+class Site:
+    id: str
+    name: str
+    settings: SiteSettings
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who a credential belongs to. Nothing in a request can change it."""
+
+    site: Site
+    subject: str
+    role: Role

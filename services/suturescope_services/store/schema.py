@@ -1,0 +1,83 @@
+"""The tables. Change them only together with a migration. Times are microseconds since 1970, in UTC."""
+
+import time
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, Table, Text
+
+metadata = MetaData()
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+def _column(name: str, kind: Any = Text, *constraints: Any) -> Column[Any]:
+    return Column(name, kind, *constraints, nullable=False)
+
+
+def _site_table(name: str, *columns: Any) -> Table:
+    return Table(
+        name, metadata, Column("id", Text, primary_key=True), _column("site_id", Text, ForeignKey("sites.id")),
+        _column("created_us", BigInteger), *columns,
+    )  # fmt: skip
+
+
+def _work_table(name: str, *columns: Any) -> Table:
+    """A trainee's things. `digest` is that of the request behind the row, to tell a repeat from a reused id."""
+    by_date, by_trainee = (
+        Index(f"{name}_by_{key}", "site_id", *extra, "created_us", "id")
+        for key, extra in (("date", ()), ("trainee", ("trainee",)))
+    )
+    return _site_table(name, _column("trainee"), _column("digest"), *columns, by_date, by_trainee)
+
+
+sites = Table(
+    "sites",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    _column("settings"),
+)
+tokens = _site_table(
+    "tokens",
+    Column("sha256", Text, nullable=False, unique=True),
+    _column("subject"),
+    _column("role"),
+    Column("revoked_us", BigInteger),
+)
+uploads = _work_table(
+    "uploads", _column("kind"), _column("size", BigInteger), _column("sha256"), _column("received", BigInteger)
+)
+media = _work_table(
+    "media", _column("kind"), _column("key"), _column("width", Integer), _column("height", Integer),
+    Column("duration_s", Double), Column("damage", Text),
+)  # fmt: skip
+assessments = _work_table(
+    "assessments",
+    _column("media_id", Text, ForeignKey("media.id", ondelete="CASCADE")),
+    _column("message", LargeBinary),
+    Index("assessments_by_media", "media_id"),
+)
+jobs = _work_table(
+    "jobs",
+    _column("request", LargeBinary),
+    Column("model", Text),
+    _column("state"),
+    _column("progress", Double),
+    _column("outcome"),
+    _column("attempts", Integer),
+    _column("runner"),
+    _column("leased_until_us", BigInteger),
+    Index("jobs_by_state", "state"),
+)
+job_media = Table(
+    "job_media", metadata,
+    Column("media_id", Text, ForeignKey("media.id"), primary_key=True),
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+)  # fmt: skip
+audit = Table(
+    "audit", metadata, Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True), _column("site_id"),
+    _column("created_us", BigInteger), _column("subject"), _column("action"), _column("objects"),
+    Index("audit_by_site", "site_id", "id"),
+)  # fmt: skip

@@ -1,0 +1,213 @@
+"""Real servers on loopback, for tests and benchmarks: SutureScope itself, PostgreSQL and SeaweedFS."""
+
+import json
+import os
+import random
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from urllib.request import Request, urlopen
+
+import psutil
+import psycopg
+from prometheus_client.parser import text_string_to_metric_families
+
+from suturescope.client import Client
+from suturescope_services.administration import Administration
+from suturescope_services.settings import load_settings
+from suturescope_services.store import open_store
+
+_PORTS = iter(random.sample(range(20_000, 30_000), 2000))
+
+
+def free_port():
+    """From below the range that the system hands out, so that nothing takes it before its server does."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError("no free port")
+
+
+def eventually(condition, seconds=60):
+    """The condition's first true value. Failing to connect counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(OSError, psycopg.OperationalError):
+            if value := condition():
+                return value
+        time.sleep(0.1)
+    raise AssertionError(f"still not so after {seconds} s")
+
+
+class Program:
+    process = None
+
+    def launch(self, command, log, **options):
+        self.log = log
+        with log.open("w") as file:
+            self.process = psutil.Popen(
+                [str(part) for part in command], stdout=file, stderr=file, stdin=subprocess.DEVNULL, **options
+            )
+
+    def family(self):
+        return [self.process, *self.process.children(recursive=True)]
+
+    def kill(self):
+        """kill -9 of this program and of all that it started."""
+        if self.process and self.process.poll() is None:
+            family = self.family()
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            self.process.wait()
+
+
+class Postgres(Program):
+    def __init__(self, folder):
+        self.folder, self.port = folder, free_port()
+        # PostgreSQL refuses to run as root, so root gives it another id in a user namespace.
+        self.prefix = ["unshare", "--user", "--map-user=999", "--map-group=999"] if os.geteuid() == 0 else []
+        subprocess.run(
+            [*self.prefix, "initdb", "-D", folder / "data", "-U", "test", "-E", "UTF8", "-N"],
+            check=True,
+            capture_output=True,
+        )
+        self.start()
+
+    def url(self, database="postgres"):
+        return f"postgresql://test@127.0.0.1:{self.port}/{database}"
+
+    def start(self):
+        self.launch(
+            [*self.prefix, "postgres", "-D", self.folder / "data", "-h", "127.0.0.1", "-p", self.port, "-k", ""],
+            self.folder / "log",
+        )
+        eventually(lambda: psycopg.connect(self.url()).close() is None)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def new_database(self):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {(name := 'd' + secrets.token_hex(4))}")
+        return self.url(name)
+
+
+class Seaweed(Program):
+    def __init__(self, folder):
+        identity = {
+            "name": "test",
+            "credentials": [{"accessKey": "key", "secretKey": "secret"}],
+            "actions": ["Admin", "Read", "Write", "List"],
+        }
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        ports = {
+            f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+        }
+        options = {
+            "dir": folder,
+            "ip": "127.0.0.1",
+            "ip.bind": "127.0.0.1",
+            "master.telemetry": "false",
+            "s3.config": folder / "s3.json",
+        }
+        options |= {"volume.max": 40, "master.volumeSizeLimitMB": 256, "s3.port.iceberg": 0, **ports}
+        self.launch(
+            ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in options.items())],
+            folder / "log",
+            cwd=folder,
+        )
+        filer = f"http://127.0.0.1:{ports['filer.port']}"
+        eventually(lambda: urlopen(Request(f"{filer}/buckets/scope/ready", b"x" * 5000, method="PUT"), timeout=20))
+        eventually(lambda: socket.create_connection(("127.0.0.1", ports["s3.port"])).close() is None)
+        self.settings = {
+            "bucket": "scope",
+            "access_key_id": "key",
+            "secret_access_key": "secret",
+            "endpoint": f"http://127.0.0.1:{ports['s3.port']}",
+        }
+
+
+class Server(Program):
+    """`suturescope serve`, set up through its environment."""
+
+    def __init__(self, folder, prefix=(), **settings):
+        self.folder, self.prefix, self.port, self.http_port = folder, prefix, free_port(), free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self._given = {"data_dir": str(folder / "data"), "port": self.port, "http_port": self.http_port, **settings}
+        values = {
+            f"SUTURESCOPE_{name.upper()}": json.dumps(value) if isinstance(value, dict) else str(value)
+            for name, value in self._given.items()
+        }
+        self.env = os.environ | values | {"AWS_EC2_METADATA_DISABLED": "true"}
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        self.store = open_store(load_settings(**self._given))
+        self.administration = Administration(self.store)
+        return self
+
+    def __exit__(self, *_):
+        self.store.engine.dispose()
+        with suppress(psutil.Error, subprocess.TimeoutExpired):
+            self.terminate()
+            self.process.wait(40)
+        self.kill()
+
+    def start(self):
+        self.launch(
+            [*self.prefix, sys.executable, "-m", "suturescope", "serve"], self.folder / "serve.log", env=self.env
+        )
+        eventually(lambda: "Ready on" in self.log.read_text() or self.process.poll() is not None, 240)
+        assert self.process.poll() is None, self.log.read_text()
+
+    def terminate(self):
+        (self.process.children()[0] if self.prefix else self.process).terminate()
+
+    def replicas(self, deployment):
+        def title(process):
+            with suppress(psutil.Error):
+                return " ".join(process.cmdline())
+            return ""
+
+        return [
+            process
+            for process in self.family()
+            if title(process).startswith("ray::ServeReplica") and f":{deployment}" in title(process)
+        ]
+
+    def metrics(self):
+        token = (self.folder / "data/metrics-token").read_text().strip()
+        page = urlopen(
+            Request(f"http://127.0.0.1:{self.http_port}/metrics", headers={"Authorization": f"Bearer {token}"})
+        ).read()
+        return [sample for family in text_string_to_metric_families(page.decode()) for sample in family.samples]
+
+    def new_site(self, **settings):
+        self.administration.add_site(name := f"site-{secrets.token_hex(3)}")
+        self.administration.change_site(name, settings)
+        return Site(self, name)
+
+
+class Site:
+    def __init__(self, server, name):
+        self.server, self.name = server, name
+
+    def token(self, role="admin", subject=None):
+        return self.server.administration.add_token(self.name, subject or role, role)[1]
+
+    def client(self, role="admin", subject=None, **options):
+        return Client(self.server.address, self.token(role, subject), **{"patience_s": 0} | options)
+
+    def files(self):
+        blobs = self.server.store.blobs
+        return {key: blobs.get(key) for key, _ in blobs.list(self.server.administration.site(self.name).id)}
