@@ -13,12 +13,21 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--infra", action="store_true", help="Use PostgreSQL and S3, and run the tests marked infra.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--infra"):
+        items[:] = [item for item in items if not item.get_closest_marker("infra")]
+
+
 @pytest.fixture
 def cli(tmp_path):
     """Runs the real command in a scratch folder."""
 
-    def run(*arguments, **options):
-        command = [sys.executable, "-m", "suturescope", *map(str, arguments)]
+    def run(*arguments, prefix=(), **options):
+        command = [*prefix, sys.executable, "-m", "suturescope", *map(str, arguments)]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False, **options)
 
     return run

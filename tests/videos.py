@@ -4,6 +4,8 @@ from fractions import Fraction
 
 import av
 import numpy as np
+import pydicom
+from pydicom.encaps import encapsulate
 
 BITS = 8
 
@@ -52,4 +54,15 @@ def write_video(
             )
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
+    return path
+
+
+def as_dicom(video, path, fragments=1):
+    dataset = pydicom.Dataset()
+    dataset.file_meta = pydicom.dataset.FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = pydicom.uid.MPEG4HP41
+    dataset.SOPClassUID, dataset.SOPInstanceUID = pydicom.uid.VideoEndoscopicImageStorage, "1.2.3"
+    dataset.PatientName, dataset.PixelData = "Zero^Patient", encapsulate([video.read_bytes()], fragments, has_bot=False)
+    dataset["PixelData"].VR = "OB"
+    dataset.save_as(path, enforce_file_format=True)
     return path

@@ -4,11 +4,9 @@ from fractions import Fraction
 
 import av
 import numpy as np
-import pydicom
 import pytest
 from PIL import Image
-from pydicom.encaps import encapsulate
-from videos import number_on, numbered, write_video
+from videos import as_dicom, number_on, numbered, write_video
 
 from suturescope import InputError
 from suturescope.media.active_area import Box, active_area
@@ -102,14 +100,7 @@ def test_interlaced_video_shows_no_comb(tmp_path):
 
 @pytest.mark.parametrize("fragments", [1, 3])
 def test_the_stream_inside_a_dicom_file_is_read(tmp_path, fragments):
-    stream = write_video(tmp_path / "a.mp4", counting(20)).read_bytes()
-    dataset = pydicom.Dataset()
-    dataset.file_meta = pydicom.dataset.FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = pydicom.uid.MPEG4HP41
-    dataset.SOPClassUID, dataset.SOPInstanceUID = pydicom.uid.VideoEndoscopicImageStorage, "1.2.3"
-    dataset.PatientName, dataset.PixelData = "Zero^Patient", encapsulate([stream], fragments, has_bot=False)
-    dataset["PixelData"].VR = "OB"
-    dataset.save_as(tmp_path / "IM0001", enforce_file_format=True)
+    as_dicom(write_video(tmp_path / "a.mp4", counting(20)), tmp_path / "IM0001", fragments)
     assert read(tmp_path / "IM0001")[0] == list(range(20))
 
 
