@@ -49,7 +49,9 @@ def survey(dataset: Dataset) -> Survey:
     if black := [item.name for item, contents in found.items() if contents.black]:
         oddities.append(summarise("black pictures", black))
     if absent := [
-        name for number, name in enumerate(dataset.classes) if not any(c.shares[number] for c in found.values())
+        name
+        for number, name in enumerate(dataset.classes)
+        if number and not any(c.shares[number] for c in found.values())
     ]:
         oddities.append(summarise("classes that no picture shows", absent))
 

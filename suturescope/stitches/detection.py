@@ -12,11 +12,11 @@ from suturescope.shapes import Specimen, Stitch, frame_corners, perpendicular
 from suturescope.stitches.looks import FURTHER_LOOKS, USUAL_LOOKS
 from suturescope.stitches.maps import DOUBTFUL, FOUND, Core, Maps, join_pieces, peak_near, trace_threads
 from suturescope.stitches.orientation import Orientation
+from suturescope.stitches.rows import MOST_CORES, centers_of, in_line, in_row
 from suturescope.stitches.view import View, overview_scale, row_of
 
-MOST_CORES = 80
 LONGEST_ROW_GAPS = 60
-ACCEPTED, CERTAIN = 0.75, 0.97
+CERTAIN = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +43,19 @@ class _Sighting:
     vessel: Points | None
     other_specimens: int
 
+    def has_ends(self, centers: Points) -> bool:
+        """Whether the vessel's cut edge shows beyond both ends of a row."""
+        if self.vessel is None or len(centers) < FEWEST_STITCHES:
+            return False
+        axis, _ = row_of(centers)
+        ends = vessel_ends(self.vessel, centers.mean(axis=0), axis)
+        if ends is None or ends[0] @ axis > (centers @ axis).min() or ends[1] @ axis < (centers @ axis).max():
+            return False
+        return all(peak_near(self.maps.rim, end, 5) > FOUND for end in self.view.from_photo(ends))
+
     @property
     def centers(self) -> Points:
-        return self.view.to_photo(_centers(self.cores))
+        return self.view.to_photo(centers_of(self.cores))
 
     @property
     def extent(self) -> Points:
@@ -59,8 +69,8 @@ def detect(photo: Picture, model: Model) -> Detection:
     sighting = examiner.locate()
     view, maps, cores = examiner.examine(sighting)
     stitches = tuple(Stitch(view.to_photo(each.points), each.traced) for each in trace_threads(maps, cores))
-    centers = view.to_photo(_centers(cores))
-    vessel = _vessel_with_ends(sighting, centers)
+    centers = view.to_photo(centers_of(cores))
+    vessel = sighting.vessel if sighting.has_ends(centers) else None
     has_row, judged = len(cores) >= FEWEST_STITCHES, cores and examiner.scales.finds_vessel
     return Detection(
         Specimen(examiner.size, stitches, vessel).mapped(orientation.undo, size_of(photo)),
@@ -93,14 +103,13 @@ class _Examiner:
             if not FEWEST_STITCHES <= len(cores) <= MOST_CORES:
                 break
             view = self._strip(
-                view.to_photo(np.vstack([core.pixels for core in cores])), view.to_photo(_centers(cores)), sighting
+                view.to_photo(np.vstack([core.pixels for core in cores])), view.to_photo(centers_of(cores)), sighting
             )
             picture, logits = view.render(self.photo), []
             for looks in (USUAL_LOOKS, FURTHER_LOOKS) if thorough else (USUAL_LOOKS[:1],):
                 logits += [look.logits(self.engine, picture) for look in looks]
                 maps = Maps.from_logits(sum(logits[1:], logits[0]) / len(logits))
-                marks = join_pieces(maps.cores()[: MOST_CORES + 1], 0.22 * self.scales.gap_px)
-                cores = _in_row([core for core in marks if core.confidence >= ACCEPTED])
+                cores = in_row(join_pieces(maps.cores()[: MOST_CORES + 1], 0.22 * self.scales.gap_px))
                 if all(core.confidence >= CERTAIN for core in maps.cores(DOUBTFUL)):
                     break
         return view, maps, cores
@@ -109,13 +118,13 @@ class _Examiner:
         maps = Maps.from_logits(self.engine(view.render(self.photo)).logits)
         cores, vessels = maps.cores(), maps.vessels() if self.scales.finds_vessel else []
         if not vessels:
-            return _Sighting(view, maps, _in_row(cores), None, 0)
+            return _Sighting(view, maps, in_row(cores), None, 0)
         held = [[core for core in cores if _holds(vessel, core.center)] for vessel in vessels]
         best = max(range(len(vessels)), key=lambda index: len(held[index]))
         if len(held[best]) < FEWEST_STITCHES:
-            return _Sighting(view, maps, _in_row(cores), view.to_photo(vessels[best]), 0)
+            return _Sighting(view, maps, in_row(cores), view.to_photo(vessels[best]), 0)
         # Stitches in line with the best piece are the same specimen, even if its wall was not seen whole.
-        row = _in_line(cores, _in_row(held[best]))
+        row = in_line(cores, in_row(held[best]))
         others = sum(sum(core not in row for core in each) > FEWEST_STITCHES for each in held if each is not held[best])
         return _Sighting(view, maps, row, view.to_photo(vessels[best]), others)
 
@@ -146,49 +155,9 @@ class _Examiner:
         return View.covering(np.array([low, high]) @ frame, self.scales.gap_px / gap, axis)
 
 
-def _centers(cores: list[Core]) -> Points:
-    return np.array([core.center for core in cores]).reshape(-1, 2)
-
-
 def _holds(outline: Points, point: Array) -> bool:
     return cv2.pointPolygonTest(outline.astype(np.float32), point.tolist(), False) >= 0
 
 
-def _in_line(cores: list[Core], row: list[Core]) -> list[Core]:
-    """The cores that belong to a row: within a gap and a half of its line, and not far past its ends."""
-    centers = _centers(row)
-    axis, gap = row_of(centers)
-    along, across = ((_centers(cores) - centers.mean(axis=0)) @ np.array([axis, perpendicular(axis)]).T).T
-    ends = (centers - centers.mean(axis=0)) @ axis
-    near = (np.abs(across) < 1.5 * gap) & (along > ends.min() - 4 * gap) & (along < ends.max() + 4 * gap)
-    return [core for core, is_near in zip(cores, near, strict=True) if is_near or core in row]
-
-
-def _in_row(cores: list[Core]) -> list[Core]:
-    """Drop up to two marks that lie far from the row of all the others."""
-    for _ in range(2):
-        if not 4 < len(cores) <= MOST_CORES:
-            break
-        strays = [core for core in cores if core not in _in_line([core], [each for each in cores if each is not core])]
-        if not strays:
-            break
-        middle = np.median(_centers(cores), axis=0)
-        stray = min(strays, key=lambda core: (core.confidence > 0.9, -np.hypot(*(core.center - middle))))
-        cores = [core for core in cores if core is not stray]
-    return cores
-
-
 def _count_doubtful(maps: Maps, cores: list[Core]) -> int:
-    return len(_in_line([core for core in maps.cores() if core.confidence < ACCEPTED], cores))
-
-
-def _vessel_with_ends(sighting: _Sighting, centers: Points) -> Points | None:
-    """The vessel's outline, if it holds the whole row and its cut edge shows at both ends of the line."""
-    if sighting.vessel is None or len(centers) < FEWEST_STITCHES:
-        return sighting.vessel
-    axis, _ = row_of(centers)
-    ends = vessel_ends(sighting.vessel, centers.mean(axis=0), axis)
-    if ends is None or ends[0] @ axis > (centers @ axis).min() or ends[1] @ axis < (centers @ axis).max():
-        return None
-    seen = all(peak_near(sighting.maps.rim, end, 5) > FOUND for end in sighting.view.from_photo(ends))
-    return sighting.vessel if seen else None
+    return len(in_line([core for core in maps.cores(DOUBTFUL) if core.confidence <= FOUND], cores))

@@ -31,7 +31,7 @@ def check_scorable(detection: Detection) -> None:
         raise NotScorableError(
             "The specimen is too small in this picture to measure. Zoom in until it fills the frame."
         )
-    unsure = detection.doubtful + sum(confidence < 0.85 for confidence in detection.confidences)
+    unsure = detection.doubtful + sum(confidence < 0.75 for confidence in detection.confidences)
     if unsure > max(1, count // 4):
         raise NotScorableError(
             "Too many of the stitches can't be made out. Focus on the thread, blot the specimen to reduce glare, "
