@@ -70,7 +70,7 @@ class Postgres(Program):
     def __init__(self, folder):
         self.folder, self.port = folder, free_port()
         # PostgreSQL refuses to run as root, so root gives it another id in a user namespace.
-        self.prefix = ["unshare", "--user", "--map-user=999", "--map-group=999"] if os.geteuid() == 0 else []
+        self.prefix = ["unshare", "--user", "--map-user=nobody"] if os.geteuid() == 0 else []
         subprocess.run(
             [*self.prefix, "initdb", "-D", folder / "data", "-U", "test", "-E", "UTF8", "-N"],
             check=True,

@@ -5,7 +5,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -26,6 +26,7 @@ from suturescope.segmentation.result import VideoResult
 from suturescope.segmentation.runs import Runs
 from suturescope_services.metering import Meter
 from suturescope_services.models import LoadedModels
+from suturescope_services.recordings import StoredVideo, open_stored
 from suturescope_services.store.blobs import Blobs
 
 SHORTEST_PART_S = 10
@@ -37,11 +38,13 @@ class JobSpec:
     """All that a replica needs for a job. It holds references, and no pictures."""
 
     prefix: str
-    videos: tuple[tuple[str, str], ...]
-    """Each file's key, and what is wrong with its end, if anything."""
-    duration_s: float
+    videos: tuple[StoredVideo, ...]
     options: Options
     model: str | None
+
+    @property
+    def duration_s(self) -> float:
+        return sum(video.duration_s for video in self.videos)
 
     @property
     def part_s(self) -> float:
@@ -68,20 +71,6 @@ class JobSpec:
         spans = [(max(start, first), min(end, last)) for start, end in self.options.sampling.intervals]
         spans = [(start, end) for start, end in spans if start < end]
         return Sampling(self.options.sampling.fps, tuple(spans)) if spans else None
-
-
-class StoredRecording(VideoFiles):
-    """Stored copies end cleanly, so damage that was found in the upload is raised again where the upload ended."""
-
-    def __init__(self, paths: list[Path], damages: list[str]) -> None:
-        sound = next((number for number, damage in enumerate(damages) if damage), len(paths) - 1)
-        super().__init__(paths[: sound + 1])
-        self._damage = damages[sound]
-
-    def frames(self, sampling: Sampling) -> Iterator[Frame]:
-        yield from super().frames(sampling)
-        if self._damage and sampling.intervals[-1][1] > self.duration_s:
-            raise DamagedVideoError(self._damage)
 
 
 @dataclass(frozen=True)
@@ -150,8 +139,6 @@ class JobSteps:
         return json.dumps(result.to_dict())
 
     @contextmanager
-    def _opened(self, spec: JobSpec) -> Iterator[tuple[StoredRecording, Analyser]]:
-        with ExitStack() as stack:
-            paths = [stack.enter_context(self._blobs.local(key)) for key, _ in spec.videos]
-            recording = StoredRecording(paths, [damage for _, damage in spec.videos])
+    def _opened(self, spec: JobSpec) -> Iterator[tuple[VideoFiles, Analyser]]:
+        with open_stored(self._blobs, spec.videos) as recording:
             yield recording, segmenting.make_analyser(recording, self._models.get(spec.model), spec.options)

@@ -13,6 +13,7 @@ from suturescope.wire import message_to_options
 from suturescope_services.administration import row_to_site
 from suturescope_services.calls import Call, as_refusal
 from suturescope_services.job_steps import JobSpec
+from suturescope_services.recordings import StoredVideo
 from suturescope_services.routing import send
 from suturescope_services.sites import Caller, Role
 from suturescope_services.store import Store, schema
@@ -146,11 +147,9 @@ class JobRunner:
                 row.id: row
                 for row in connection.execute(select(schema.media).where(schema.media.c.id.in_(request.media_ids)))
             }
-        videos = [media[media_id] for media_id in request.media_ids]
         spec = JobSpec(
             prefix=f"{site.id}/{job.id}",
-            videos=tuple((video.key, video.damage or "") for video in videos),
-            duration_s=sum(video.duration_s for video in videos),
+            videos=tuple(StoredVideo.of(media[media_id]) for media_id in request.media_ids),
             options=message_to_options(request),
             model=job.model,
         )

@@ -22,7 +22,7 @@ from suturescope_services.background import Background
 from suturescope_services.calls import Call, Page, RefusedError, as_refusal
 from suturescope_services.ingestion import uploads
 from suturescope_services.ingestion.jobs import ACTIVE, JobRunner
-from suturescope_services.job_steps import StoredRecording
+from suturescope_services.recordings import StoredVideo, open_stored
 from suturescope_services.service import Service
 from suturescope_services.settings import Settings
 from suturescope_services.store import erasing, schema
@@ -66,9 +66,9 @@ class Ingestion(Service):
         if not (left := tuple((max(start, resume_s), end) for start, end in sampling.intervals if end > resume_s)):
             return Page([])
         page, size = Page([]), 0
-        with self.store.blobs.local(video.key) as path:
+        with open_stored(self.store.blobs, [StoredVideo.of(video)]) as recording:
             try:
-                for frame in StoredRecording([path], [video.damage]).frames(Sampling(sampling.fps, left)):
+                for frame in recording.frames(Sampling(sampling.fps, left)):
                     jpeg = jpeg_bytes(blanked(frame.read(), call.caller.site.settings.blank_video), 92)
                     page.messages.append(
                         ingestion.StreamFramesResponse(frame=frame.number, time_s=frame.time_s, jpeg=jpeg)
