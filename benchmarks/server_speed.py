@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from measuring import median_s
 from video_speed import FRAMES, make_clip, repeated
 
@@ -26,7 +27,6 @@ def main(folder: Path) -> None:
     )
     clip = make_clip(folder / "clip.mp4", None)
     frames = [jpeg_bytes(frame.read()) for frame in open_recording([clip]).frames(Sampling(None))]
-    local_photo = median_s(lambda: suturescope.score(next(photos)), 100)
     local_frame = median_s(lambda: suturescope.segment(clip, folder / "out", fps=None, overlay=False), 1) / FRAMES
     start = time.perf_counter()
     with Server(folder) as server:
@@ -34,7 +34,12 @@ def main(folder: Path) -> None:
         idle = sum(process.memory_full_info().pss for process in server.family())
         print(f"ready in {ready:.0f} s, idle at {idle / 1e9:.2f} GB (proportional set size)")
         client = server.new_site().client()
-        photo = median_s(lambda: client.score_photo(next(photos)), 100)
+        # In turns, so that a slow spell of the machine falls on both alike.
+        rounds = [
+            [median_s(lambda: score(next(photos)), 19) for score in (suturescope.score, client.score_photo)]
+            for _ in range(5)
+        ]
+        local_photo, photo = np.median(rounds, axis=0)
         print(
             f"photo: {photo * 1000:.1f} ms, library {local_photo * 1000:.1f} ms: {(photo - local_photo) * 1000:+.1f} ms"
         )

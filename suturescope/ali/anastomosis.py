@@ -1,6 +1,7 @@
 """The anastomosis line, the order of the stitches along it, and the reference length."""
 
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def measure(specimen: Specimen, expected_stitches: int | None = None) -> Anastom
         raise NotScorableError(f"{found} found, and a score needs at least three. Show the whole row of stitches.")
     axis, expected = principal_axis(centers), expected_stitches or count
     along = centers @ axis
-    median_gap = float(np.median(np.diff(np.sort(along))))
+    median_gap = float(median(np.diff(np.sort(along))))
     if median_gap <= 1e-3 * max(stitch.length for stitch in specimen.stitches):
         raise NotScorableError("The stitches lie on top of one another. Mark each stitch once.")
     stitches = tuple(specimen.stitches[index] for index in np.argsort(along))

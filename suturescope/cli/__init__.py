@@ -1,5 +1,6 @@
 """The `suturescope` command. Each subcommand imports its libraries when it runs, so that all of them start quickly."""
 
+import gc
 import sys
 import warnings
 
@@ -30,6 +31,7 @@ app.command()(demo.demo)
 def main() -> None:
     """Exit status: 0 when every input got a result, 1 when some did not, 2 for a wrong call."""
     warnings.simplefilter("ignore", FutureWarning)  # Libraries' notes to one another, which a user can't act on.
+    gc.set_threshold(200_000)  # Imports make many objects and no garbage, and collecting them slows the start.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
@@ -43,3 +45,5 @@ def main() -> None:
     except OSError as error:
         say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Nor is there any point in a last collection on the way out.

@@ -1,6 +1,8 @@
 """The four maps that a stitch model draws of a view, and the shapes that they give."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import cv2
@@ -27,9 +29,13 @@ class Core:
     """The centres of its pixels."""
     confidence: float
 
-    @property
+    @cached_property
     def center(self) -> Array:
         return np.asarray(self.pixels.mean(axis=0))
+
+    @cached_property
+    def bar(self) -> Rectangle:
+        return Rectangle.around(self.pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +49,9 @@ class Maps:
 
     @classmethod
     def from_logits(cls, logits: Array) -> "Maps":
-        return cls(*(np.tanh(logits * 0.5) * 0.5 + 0.5))
+        odds = cv2.exp(np.negative(logits).reshape(-1, logits.shape[-1]).clip(max=80))
+        odds += 1
+        return cls(*np.reciprocal(odds, out=odds).reshape(logits.shape))
 
     def cores(self, threshold: float = FOUND) -> list[Core]:
         outlines, _ = cv2.findContours(
@@ -74,10 +82,11 @@ def peak_near(probabilities: Array, point: Array, radius: int) -> float:
 def join_pieces(cores: list[Core], widest_break_px: float) -> list[Core]:
     """Merge the cores that are pieces of one stitch: close together, and end to end."""
     for first, second in combinations(cores, 2):
-        if np.abs(first.center - second.center).max() > 8 * widest_break_px:
+        reach = (first.bar.length + second.bar.length) / 2 + 1.5 * widest_break_px
+        if math.dist(first.center, second.center) > reach:
             continue
         pixels = np.vstack([first.pixels, second.pixels])
-        whole, *parts = (Rectangle.around(points) for points in (pixels, first.pixels, second.pixels))
+        whole, parts = Rectangle.around(pixels), (first.bar, second.bar)
         in_line = whole.thickness <= max(part.thickness for part in parts) + 0.4 * widest_break_px
         if in_line and whole.length - sum(part.length for part in parts) <= widest_break_px:
             joined = Core(pixels, max(first.confidence, second.confidence))
@@ -100,7 +109,7 @@ def trace_threads(maps: Maps, cores: list[Core]) -> list[Stitch]:
 
 
 def _trace(thread: Array, owners: Array, number: int, core: Core) -> Stitch:
-    bar = Rectangle.around(core.pixels)
+    bar = core.bar
     reach = 0.7 * bar.length + 6
     x, y = low = np.maximum(core.pixels.min(axis=0) - reach, 0).astype(int)
     right, bottom = (core.pixels.max(axis=0) + reach).astype(int)
@@ -116,9 +125,9 @@ def _trace(thread: Array, owners: Array, number: int, core: Core) -> Stitch:
 
 def _pieces_along(mask: Mask, center: Array, bar: Rectangle) -> Mask:
     """The pieces of a mask that lie on a core's axis. Any other is a speck beside the stitch."""
-    count, labels, _, centroids = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    if count <= 2:
+    if cv2.connectedComponents(mask.view(np.uint8))[0] <= 2:
         return mask
+    _, labels, _, centroids = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     along, across = np.abs((centroids - center) @ np.array([bar.axis, perpendicular(bar.axis)]).T).T / ZOOM
     kept = (across <= bar.thickness / 2 + 2) & (along <= bar.length * 0.9 + 2)
     kept[0] = False

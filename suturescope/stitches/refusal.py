@@ -1,5 +1,7 @@
 """Whether a detection is an opened anastomosis, seen well enough to score."""
 
+from statistics import median
+
 import numpy as np
 
 from suturescope.ali.anastomosis import FEWEST_STITCHES
@@ -24,7 +26,7 @@ def check_scorable(detection: Detection) -> None:
         raise NotScorableError("There is more than one specimen in this picture. Photograph each one by itself.")
     axis, gap = row_of(specimen.centers)
     scatter = np.std(specimen.centers @ perpendicular(axis)) / np.std(specimen.centers @ axis)
-    bite = np.median([stitch.length for stitch in specimen.stitches]) / gap
+    bite = median([stitch.length for stitch in specimen.stitches]) / gap
     if count > MOST_STITCHES or scatter > 0.35 or not 0.12 < bite < 3:
         raise NotScorableError(f"The marks in this picture do not form the row of stitches of an anastomosis. {HOW_TO}")
     if detection.gap_px < SMALLEST_GAP_PX:
