@@ -35,10 +35,8 @@ def main(folder: Path) -> None:
         print(f"ready in {ready:.0f} s, idle at {idle / 1e9:.2f} GB (proportional set size)")
         client = server.new_site().client()
         # In turns, so that a slow spell of the machine falls on both alike.
-        rounds = [
-            [median_s(lambda: score(next(photos)), 19) for score in (suturescope.score, client.score_photo)]
-            for _ in range(5)
-        ]
+        sides = (lambda: suturescope.score(next(photos)), lambda: client.score_photo(next(photos)))
+        rounds = [[median_s(side, 19) for side in sides] for _ in range(5)]
         local_photo, photo = np.median(rounds, axis=0)
         print(
             f"photo: {photo * 1000:.1f} ms, library {local_photo * 1000:.1f} ms: {(photo - local_photo) * 1000:+.1f} ms"
