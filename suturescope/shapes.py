@@ -88,7 +88,8 @@ def principal_axis(points: Points) -> Array:
 
 
 def frame_corners(size: Size) -> Points:
-    return np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]]) * size
+    width, height = size
+    return np.array([[0, 0], [width, 0], [width, height], [0, height]], float)
 
 
 def mask_to_outline(mask: Mask) -> Points:

@@ -241,7 +241,7 @@ def _draw_lookalikes(canvas: Canvas, rng: Generator, layout: Layout, gap_px: flo
 
     def near_the_line(count: int) -> Points:
         spots = between[rng.integers(len(between), size=count)] + rng.normal(0, 0.25 * gap_px, (count, 2))
-        return spots[np.linalg.norm(spots[:, None] - middles, axis=2).min(axis=1) > 0.3 * gap_px]
+        return np.asarray(spots[np.linalg.norm(spots[:, None] - middles, axis=2).min(axis=1) > 0.3 * gap_px])
 
     for spot in near_the_line(rng.poisson(rng.choice([0, 2, 4]))):
         fleck = wander(rng, spot, gap_px * rng.uniform(0.05, 0.25))
