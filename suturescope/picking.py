@@ -79,7 +79,7 @@ def pick_frames(
     with TemporaryDirectory() as scratch:
 
         def examine(frame: Frame) -> _Candidate | None:
-            return _examine(frame, scene.cleaned(frame.read()), framing, model, Path(scratch))
+            return _examine(frame, scene, framing, model, Path(scratch))
 
         candidates, damage = [], None
         try:
@@ -102,8 +102,9 @@ def pick_frames(
     return Picked(tuple(candidate.number for candidate in chosen), out, timeline, damage)
 
 
-def _examine(frame: Frame, picture: Picture, framing: Framing, model: Model | None, scratch: Path) -> _Candidate | None:
-    working = framing.shrink(picture)
+def _examine(frame: Frame, scene: Scene, framing: Framing, model: Model | None, scratch: Path) -> _Candidate | None:
+    picture = scene.cleaned(frame.read())
+    working = scene.for_network(picture, framing)
     if is_black(working):
         return None
     grey = cv2.cvtColor(working, cv2.COLOR_RGB2GRAY)

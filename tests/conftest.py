@@ -47,7 +47,7 @@ def photo_file(oblique, tmp_path):
 
 @pytest.fixture(scope="session")
 def clip():
-    return SuturingClip(5, passes=2)
+    return SuturingClip(4, passes=2)
 
 
 @pytest.fixture(scope="session")

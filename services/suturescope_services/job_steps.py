@@ -101,9 +101,7 @@ class JobSteps:
 
             def label(frame: Frame) -> tuple[int, list[object]]:
                 with self._meter.timing("inference", model):
-                    mask, unfamiliar = analyser.label(
-                        frame, analyser.framing.shrink(analyser.scene.cleaned(frame.read()))
-                    )
+                    mask, unfamiliar = analyser.label(frame, analyser.scene.for_network(frame.read(), analyser.framing))
                 runs = Runs.of(mask)
                 return frame.number, [runs.values.tolist(), runs.lengths.tolist(), unfamiliar]
 

@@ -1,9 +1,10 @@
 """CVAT's own XML, for images and for video."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -20,7 +21,7 @@ MOST_FRAMES = 2_000_000
 def read_cvat(path: Path) -> Export:
     try:
         root = ElementTree.fromstring(read_bytes(path).lstrip())
-        tasks = [*root.iterfind("meta//task"), *root.iterfind("meta/job")]
+        tasks = _tasks(root)
         entries = tuple(_video_entries(root, tasks) if root.find("track") is not None else _image_entries(root, tasks))
     except ElementTree.ParseError as error:
         raise InputError(f"{path}: not well-formed XML ({error})") from error
@@ -34,52 +35,57 @@ def read_cvat(path: Path) -> Export:
     )
 
 
-def _image_entries(root: Element, tasks: list[Element]) -> Iterator[Entry]:
-    videos = {
-        task.findtext("id"): _video_name(root, task) for task in tasks if task.findtext("mode") == "interpolation"
-    }
+class _Task(NamedTuple):
+    element: Element
+    frames: range
+    """The source frames that it holds."""
+    offset: int
+    """What the export adds to their numbers: a project numbers each subset's tasks one after another."""
+
+
+def _tasks(root: Element) -> dict[str | None, _Task]:
+    tasks, offsets = {}, Counter[str | None]()
+    for element in [*root.iterfind("meta//task"), *root.iterfind("meta/job")]:
+        start, stop = (int(element.findtext(f"{end}_frame") or 0) for end in ("start", "stop"))
+        step = int((element.findtext("frame_filter") or "").strip().removeprefix("step=") or 1)
+        frames, subset = range(start, stop + 1, step), element.findtext("subset")
+        if len(frames) > MOST_FRAMES:
+            raise InputError(f"a task has more than {MOST_FRAMES:,} frames")
+        tasks[element.findtext("id")] = _Task(element, frames, offsets[subset])
+        offsets[subset] += start + step * len(frames)
+    return tasks
+
+
+def _image_entries(root: Element, tasks: dict[str | None, _Task]) -> Iterator[Entry]:
     for image in root.iterfind("image"):
-        name = image.attrib["name"]
-        video = videos.get(image.get("task_id") or next(iter(videos), None))
-        numbered = re.search(r"frame_([0-9]+)", name) if video else None
+        name, frame, video = image.attrib["name"], None, None
+        task = tasks.get(image.get("task_id") or next(iter(tasks), None))
+        if task and task.element.findtext("mode") == "interpolation" and (number := re.search(r"frame_([0-9]+)", name)):
+            frame, video = int(number[1]) - task.offset, _video_name(root, task.element)
         shapes = [(shape, shape.attrib["label"]) for shape in image if shape.tag != "tag"]
         size = _size(image.attrib["width"], image.attrib["height"])
-        yield Entry(
-            name, size, _marks(shapes), None, int(numbered[1]) if numbered else None, video, image.get("subset", "")
-        )
+        yield Entry(name, size, _marks(shapes), None, frame, video, image.get("subset", ""))
 
 
-def _video_entries(root: Element, tasks: list[Element]) -> Iterator[Entry]:
+def _video_entries(root: Element, tasks: dict[str | None, _Task]) -> Iterator[Entry]:
     if not tasks:
         raise InputError("it has tracks, and no task to say which video they are on")
-    offset = 0  # A project numbers its tasks' frames one after another.
-    for task in tasks:
+    for task_id, (task, frames, offset) in tasks.items():
         by_frame = defaultdict(list)
         for track in root.iterfind("track"):
-            if len(tasks) == 1 or track.get("task_id") == task.findtext("id"):
+            if len(tasks) == 1 or track.get("task_id") == task_id:
                 for shape in track:
                     if shape.get("outside") != "1" and "frame" in shape.attrib:
                         by_frame[int(shape.attrib["frame"]) - offset].append((shape, track.attrib["label"]))
-        start, stop = (
-            int(task.findtext("start_frame") or 0),
-            int(task.findtext("stop_frame") or max(by_frame, default=0)),
-        )
-        step = int((task.findtext("frame_filter") or "").strip().removeprefix("step=") or 1)
-        frames = range(start, stop + 1, step)
-        if len(frames) > MOST_FRAMES:
-            raise InputError(f"a task has more than {MOST_FRAMES:,} frames")
         if stray := [frame for frame in by_frame if frame not in frames]:
-            raise InputError(
-                f"a shape is on frame {stray[0]}, which its task ({start} to {stop} by {step}) does not hold"
-            )
+            raise InputError(f"a shape is on frame {stray[0]}, which is not one of its task's frames")
         sides = (
             task.findtext(f"original_size/{side}") or root.findtext(f"meta/original_size/{side}")
             for side in ("width", "height")
         )
         size, video, subset = _size(*sides), _video_name(root, task), task.findtext("subset") or ""
         for frame in frames:
-            yield Entry(f"frame_{frame:06}", size, _marks(by_frame.get(frame, [])), None, frame, video, subset)
-        offset += start + step * len(frames)
+            yield Entry(f"frame_{frame + offset:06}", size, _marks(by_frame.get(frame, [])), None, frame, video, subset)
 
 
 def _video_name(root: Element, task: Element) -> str:

@@ -44,6 +44,16 @@ class Scene:
         inside[self.area.window] = picture[self.area.window]
         return blanked(inside, self.blank)
 
+    def for_network(self, picture: Picture, framing: Framing) -> Picture:
+        """The frame at the working size. A black box would look unfamiliar, so each takes the scene's mean colour."""
+        if not self.blank:
+            return framing.shrink(picture)
+        picture = blanked(picture, self.blank)
+        colour = cv2.mean(picture[self.area.window][::8, ::8])[:3]
+        for box in self.blank:
+            picture[box.window] = colour
+        return framing.shrink(picture)
+
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
@@ -75,7 +85,7 @@ class Analyser:
 
     def __call__(self, frame: Frame) -> Analysis:
         picture = self.scene.cleaned(frame.read())
-        working = self.framing.shrink(picture)
+        working = self.scene.for_network(picture, self.framing)
         if is_black(working):
             return Analysis(frame.number, frame.time_s, State.BLACK)
         small, unfamiliar = self.label(frame, working)
@@ -109,7 +119,7 @@ class Analyser:
         return segmented.mask, not self._familiarity.knows(segmented.look)
 
     def finds_unfamiliar(self, picture: Picture) -> bool:
-        look = predict(self.model, self.framing.shrink(self.scene.cleaned(picture))).look
+        look = predict(self.model, self.scene.for_network(picture, self.framing)).look
         return not self._familiarity.knows(look)
 
     @property

@@ -137,6 +137,19 @@ def test_a_video_task_with_a_start_and_a_step_lands_on_its_source_frames(tmp_pat
     ]
 
 
+def test_a_projects_frame_numbers_go_back_to_each_videos_own(tmp_path):
+    tasks, tracks = "", ""
+    for task, subset, exported in ((1, "train", 2), (2, "train", 12), (3, "test", 2)):
+        facts = f"<id>{task}</id><subset>{subset}</subset><source>op{task}.mp4</source><stop_frame>9</stop_frame>"
+        tasks += f"<task>{facts}<original_size><width>40</width><height>30</height></original_size></task>"
+        shape = MUCOSA.replace('label="mucosa"', f'frame="{exported}"')
+        tracks += f'<track label="mucosa" task_id="{task}">{shape}</track>'
+    save(
+        tmp_path / "a.xml", f"<annotations><meta><project><tasks>{tasks}</tasks></project></meta>{tracks}</annotations>"
+    )
+    assert [(item.case, item.frame) for item in read_dataset(tmp_path).items] == [("op1", 2), ("op2", 2), ("op3", 2)]
+
+
 def test_255_is_the_class_in_a_binary_mask_and_ignored_beside_ones(tmp_path):
     plain(tmp_path, (TRUTH == 2).astype(np.uint8) * 255, "background\nneedle")
     assert np.array_equal(read_dataset(tmp_path).items[0].pair()[1], TRUTH == 2)

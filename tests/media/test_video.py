@@ -112,7 +112,7 @@ def test_damage_ends_the_frames_and_is_reported(tmp_path, name, codec, damage):
     grain = np.random.default_rng(0).integers(0, 30, (90, 96, 128, 3), np.uint8)
     path = write_video(tmp_path / name, counting(90) + grain, codec)
     data = path.read_bytes()
-    half = len(data) // 2
+    half = len(data) // 2 | 1  # MPEG-TS that is cut exactly between packets looks like any other end.
     path.write_bytes(
         data[:half] + (b"" if damage == "cut" else np.random.default_rng(1).bytes(20_000) + data[half + 20_000 :])
     )
