@@ -31,7 +31,7 @@ app.command()(demo.demo)
 def main() -> None:
     """Exit status: 0 when every input got a result, 1 when some did not, 2 for a wrong call."""
     warnings.simplefilter("ignore", FutureWarning)  # Libraries' notes to one another, which a user can't act on.
-    gc.set_threshold(200_000)  # Imports make many objects and no garbage, and collecting them slows the start.
+    gc.set_threshold(20_000)  # Imports make many objects and no garbage, and collecting often slows the start.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
