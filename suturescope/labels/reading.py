@@ -14,6 +14,7 @@ from suturescope.labels.marks import Entry, Export, Locator
 from suturescope.labels.mask_files import IGNORED, read_mask
 from suturescope.labels.names import BACKGROUND, class_key, renamed
 from suturescope.labels.pictures import PictureFolder, extract_frames, labelled_before_rotation
+from suturescope.media.photo import read_photo
 
 ODDITIES = {
     "unlabelled": "pictures with no labels, left out (--empty-is-background says that they show nothing)",
@@ -48,13 +49,8 @@ def summarise(what: str, names: Iterable[str]) -> str:
 
 class _Reader:
     def __init__(self, top: Path, scratch: Path, class_map: Mapping[str, str], keep_empty: bool, several: bool) -> None:
-        self.top, self.scratch, self.class_map, self.keep_empty, self.several = (
-            top,
-            scratch,
-            class_map,
-            keep_empty,
-            several,
-        )
+        self.top, self.scratch, self.class_map = top, scratch, class_map
+        self.keep_empty, self.several = keep_empty, several
         self.classes: dict[str, str] = {}
         self.odd: dict[str, list[str]] = defaultdict(list)
 
@@ -65,10 +61,9 @@ class _Reader:
         found = {entry: folder.find(entry) for entry in export.entries}
         if any(entry.mask_file for entry in found):
             found |= self._without_masks(home, folder, set(found.values()))
+        labelled = {entry: file for entry, file in found.items() if self._is_labelled(entry, export, home)}
         items = []
-        for entry, file in self._with_video_frames(
-            folder, {e: f for e, f in found.items() if self._is_labelled(e, export, home)}
-        ).items():
+        for entry, file in self._with_video_frames(folder, labelled).items():
             case = self._case(entry, home)
             if table and case_key(case) not in owners:
                 self.odd["unlisted"].append(case)
@@ -93,8 +88,6 @@ class _Reader:
         return ids
 
     def _without_masks(self, home: Path, folder: PictureFolder, matched: set[Path | None]) -> dict[Entry, Path | None]:
-        from suturescope.media.photo import read_photo
-
         return {
             Entry(file.relative_to(home).as_posix(), read_photo(file).size if self.keep_empty else (1, 1)): file
             for file in folder.pictures
@@ -102,10 +95,9 @@ class _Reader:
         }
 
     def _is_labelled(self, entry: Entry, export: Export, home: Path) -> bool:
-        kinds = {isinstance(mark, Locator) for mark in entry.marks}
-        if True in kinds:
+        if any(isinstance(mark, Locator) for mark in entry.marks):
             self.odd["locators"].append(entry.name)
-            return False in kinds
+            return not all(isinstance(mark, Locator) for mark in entry.marks)
         if entry.marks or self.keep_empty:
             return True
         if entry.mask_file and (
